@@ -1,0 +1,29 @@
+"""Withholds a language model's guesses before they reach a user."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from semantic_entropy_guard.errors import HallucinationError as HallucinationError
+    from semantic_entropy_guard.errors import SetupError as SetupError
+    from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
+    from semantic_entropy_guard.sampling.policy import Sampling as Sampling
+    from semantic_entropy_guard.verdict import Guarded as Guarded
+    from semantic_entropy_guard.verdict import Verdict as Verdict
+
+# Imported on first use: the frameworks take seconds to load, and `seguard --help` needs none.
+_MODULES = {
+    "Guarded": "verdict",
+    "HallucinationError": "errors",
+    "Sampling": "sampling.policy",
+    "SemanticEntropyGuard": "guard",
+    "SetupError": "errors",
+    "Verdict": "verdict",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

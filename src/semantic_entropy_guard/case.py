@@ -1,0 +1,29 @@
+"""What the guard is asked to judge, free of any framework."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One answer from the model. A structured answer is its JSON text."""
+
+    text: str
+    logprob: float | None = None  # mean over tokens
+    cut_off: bool = False
+    tokens: int = 0  # input and output, as billed
+    response_id: str | None = None  # the provider's own, to notice a caching proxy
+
+
+@dataclass(frozen=True)
+class Case:
+    """A delivered answer, and what it was meant to follow from."""
+
+    question: str
+    answer: Generation
+    evidence: tuple[str, ...] = ()  # retrieved passages and tool outputs
+    prompt_text: tuple[str, ...] = ()  # the rest of the prompt: evidence where it is on topic
+    schema: Mapping[str, Any] | None = None  # JSON Schema of a structured answer, where known
+    run_id: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,35 @@
+"""Whether a scored answer passes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from semantic_entropy_guard.scoring.assessment import Assessment
+from semantic_entropy_guard.verdict import Status
+
+DEFAULT_MAX_RISK = 0.5
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Flags an answer that breaks either limit; a limit of `None` is not applied."""
+
+    max_risk: float | None
+    max_entropy: float | None = None
+    calibrate: Callable[[float], float] = float
+
+    def decide(self, found: Assessment, entropy: float, samples: int) -> tuple[Status, float, str]:
+        """The status, the risk to report, and the reason."""
+        risk = self.calibrate(found.risk)
+        if self.max_entropy is not None and entropy >= self.max_entropy:
+            reason = (
+                f"The answer and its {samples} samples have {len(found.groups)} meanings: entropy "
+                f"is {entropy:.2f} nats, and the limit is {self.max_entropy:g}."
+            )
+            return Status.FLAGGED, risk, reason
+        if self.max_risk is not None and risk > self.max_risk:
+            return Status.FLAGGED, risk, found.concern
+        agreeing = f"{len(found.groups[0]) - 1} of {samples} samples mean the same as the answer"
+        if found.grounding is None:
+            return Status.PASSED, risk, f"{agreeing}; there was no evidence to check it against."
+        backing = "backs it" if found.grounding >= 0.5 else "backs it only weakly"
+        return Status.PASSED, risk, f"{agreeing}, and the evidence {backing}."

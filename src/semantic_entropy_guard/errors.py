@@ -1,0 +1,31 @@
+"""The errors that users catch, and the check behind every numeric setting."""
+
+import math
+from numbers import Real
+
+from semantic_entropy_guard.verdict import Verdict
+
+
+class SetupError(ValueError):
+    """A set-up that can never work. The message names the fix."""
+
+
+class HallucinationError(Exception):
+    """An answer was withheld. The message holds none of its text; `verdict` holds all of it."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)  # as the only argument, so that the error can be pickled
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return f"The answer was withheld as {self.verdict.status} (verdict {self.verdict.id})."
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
+
+def require_number(name: str, value: object, low: float, high: float = math.inf) -> None:
+    """Raise `SetupError` unless the setting is a number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise SetupError(f"{name} must be a number {span}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""The only code, with guard.py, that knows a framework."""

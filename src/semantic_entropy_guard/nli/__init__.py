@@ -1,0 +1,1 @@
+"""Models that compare texts: entailment judges and embedders."""

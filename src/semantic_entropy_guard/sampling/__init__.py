@@ -1,0 +1,1 @@
+"""How many samples to draw, at which temperatures, and within which limits."""

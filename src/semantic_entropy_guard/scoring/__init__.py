@@ -1,0 +1,1 @@
+"""From an answer, its samples and its evidence to a risk."""

@@ -1,0 +1,17 @@
+"""What every way of scoring returns."""
+
+from dataclasses import dataclass
+
+from semantic_entropy_guard.verdict import Claim
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`groups` are the meanings, as indexes into [answer, *samples]; the answer's is first."""
+
+    risk: float
+    support: float
+    grounding: float | None
+    groups: list[list[int]]
+    concern: str  # the sentence to give if the answer is flagged; it never quotes the answer
+    claims: tuple[Claim, ...] = ()

@@ -1,0 +1,71 @@
+"""Turns a user's settings into a `Checker`, refusing those that can't work."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from os import PathLike
+from pathlib import Path
+
+from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.decision import DEFAULT_MAX_RISK, Rule
+from semantic_entropy_guard.errors import SetupError, require_number
+from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
+from semantic_entropy_guard.nli.protocol import Embedder, Judge
+from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, Policy, Sampling
+from semantic_entropy_guard.scoring.scorer import Scoring
+from semantic_entropy_guard.verdict import Verdict
+
+
+def build_checker(
+    *,
+    nli: str | PathLike[str] | Judge = DEFAULT_NLI,
+    embedder: str | PathLike[str] | Embedder | None = DEFAULT_EMBEDDER,
+    temperatures: Iterable[float] | None = None,
+    max_risk: float | None = None,
+    max_entropy: float | None = None,
+    sampling: Sampling | None = None,
+    on_verdict: Callable[[Verdict], object] | None = None,
+    log: str | PathLike[str] | None = None,
+) -> Checker:
+    """The arguments are those of `SemanticEntropyGuard`."""
+    sampling = Sampling() if sampling is None else sampling
+    if not isinstance(sampling, Sampling):
+        raise SetupError(f"sampling must be a Sampling(...), not {sampling!r}.")
+    if on_verdict is not None and (
+        not callable(on_verdict) or inspect.iscoroutinefunction(on_verdict)
+    ):
+        raise SetupError(f"on_verdict must be a plain function of a verdict, not {on_verdict!r}.")
+    if log is not None and Path(log).is_dir():
+        raise SetupError(f"log must name a file, but {log} is a folder.")
+    if max_risk is not None:
+        require_number("max_risk", max_risk, 0, 1)
+    if max_entropy is not None:
+        require_number("max_entropy", max_entropy, 0)
+        if temperatures is None:  # entropy grows with the count, so the count must not vary
+            temperatures = HOT_TEMPERATURES[: sampling.max_calls]
+    elif max_risk is None:
+        max_risk = DEFAULT_MAX_RISK
+    return Checker(
+        scoring=Scoring(Models(nli, embedder), whole_texts=max_entropy is not None),
+        policy=Policy(
+            threshold=DEFAULT_MAX_RISK if max_risk is None else max_risk,
+            temperatures=None if temperatures is None else _checked(temperatures, sampling),
+            max_calls=sampling.max_calls,
+        ),
+        sampling=sampling,
+        rule=Rule(max_risk, max_entropy),
+        on_verdict=on_verdict,
+        log_path=None if log is None else Path(log).expanduser().absolute(),
+    )
+
+
+def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, ...]:
+    values = tuple(temperatures) if isinstance(temperatures, Iterable) else ()
+    for value in values:
+        require_number("Each of temperatures", value, 0, 2)
+    if not any(values):
+        raise SetupError(
+            f"temperatures must be a list with at least one number above 0, not {temperatures!r}."
+        )
+    if sampling.max_calls is not None and len(values) > sampling.max_calls:
+        raise SetupError(f"{len(values)} temperatures need more than max_calls={sampling.max_calls}.")
+    return tuple(map(float, values))

@@ -1,0 +1,119 @@
+"""The result types."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+Output = TypeVar("Output")
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    DECLINED = "declined"
+    SKIPPED = "skipped"
+    FLAGGED = "flagged"
+    UNVERIFIED = "unverified"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Answers that mean the same."""
+
+    texts: tuple[str, ...]
+    probability: float
+    weighted_probability: float | None = None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One sentence (with a `span`) or one field (with a `path`) of an answer."""
+
+    text: str
+    risk: float
+    span: tuple[int, int] | None = None
+    path: str | None = None
+    support: float | None = None
+    grounding: float | None = None
+    alternatives: tuple[str, ...] = ()  # what the samples said instead
+    evidence: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the check cost, beyond the user's own call."""
+
+    llm_calls: int = 0
+    tokens: int = 0
+    nli_pairs: int = 0
+    pruned_pairs: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Verdict:
+    """Everything that the guard found out about one answer."""
+
+    id: str = field(default_factory=lambda: uuid4().hex)
+    run_id: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    status: Status
+    reason: str
+    risk: float | None = None
+    entropy: float | None = None
+    weighted_entropy: float | None = None
+    naive_entropy: float | None = None
+    support: float | None = None
+    grounding: float | None = None
+    question: str
+    answer: str
+    answer_logprob: float | None = None
+    samples: tuple[str, ...] = ()
+    temperatures: tuple[float, ...] = ()  # those asked for
+    temperature_control: str | None = None  # whether the model honoured them
+    clusters: tuple[Cluster, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    evidence: tuple[str, ...] = ()
+    prompt_text: tuple[str, ...] = ()
+    usage: Usage = Usage()
+
+    @property
+    def withheld(self) -> bool:
+        return self.status in (Status.FLAGGED, Status.UNVERIFIED)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data. Metadata that JSON can't hold becomes its `str`."""
+        fields = asdict(replace(self, metadata={})) | {"metadata": dict(self.metadata)}
+        text = json.dumps(fields, default=str, skipkeys=True)
+        plain: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)
+        return plain
+
+    def summary(self) -> dict[str, Any]:
+        """The id, the status and the figures: safe to show, since it holds no answer text."""
+        figures = ("risk", "entropy", "support", "grounding")
+        return {"id": self.id, "status": str(self.status)} | {n: getattr(self, n) for n in figures}
+
+    def __repr__(self) -> str:
+        figures = [f"{k}={v:.2f}" for k, v in self.summary().items() if isinstance(v, float)]
+        return f"Verdict({', '.join([str(self.status), *figures])})"
+
+    def __str__(self) -> str:
+        # `!r` keeps a model's control characters from reaching the terminal.
+        lines = [repr(self), f"  {self.reason}"]
+        lines += [f"  {c.probability:4.0%}  {c.texts[0]!r}" for c in self.clusters]
+        lines += [f"  risk {c.risk:.2f}  {c.path or c.span}  {c.text!r}" for c in self.claims]
+        return "\n".join(lines)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """How a notebook shows it."""
+        printer.text(str(self))
+
+
+@dataclass(frozen=True)
+class Guarded(Generic[Output]):
+    """What `include_verdict=True` returns."""
+
+    output: Output
+    verdict: Verdict

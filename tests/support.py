@@ -1,0 +1,30 @@
+"""Stand-ins that plant a known behaviour."""
+
+import semantic_entropy_guard
+
+
+class ScriptedJudge:
+    """Entails where the premise has every word of the hypothesis, and otherwise contradicts."""
+
+    def __init__(self):
+        self.pairs = []
+
+    def judge(self, pairs):
+        self.pairs += pairs
+        return [
+            (0.98, 0.01, 0.01) if self.entails(premise, hypothesis) else (0.01, 0.01, 0.98)
+            for premise, hypothesis in pairs
+        ]
+
+    def entails(self, premise, hypothesis):
+        claim = hypothesis.rpartition("?")[2]
+        return _words(claim) <= _words(premise)
+
+
+def _words(text):
+    return {word.strip(".,!") for word in text.lower().split()}
+
+
+def scripted_guard(**settings):
+    defaults = {"nli": ScriptedJudge(), "embedder": None}
+    return semantic_entropy_guard.SemanticEntropyGuard(**defaults | settings)

@@ -22,6 +22,11 @@ from semantic_entropy_guard.verdict import Status, Verdict
 logger = logging.getLogger(__package__)
 
 
+class HeadStart:
+    def cancel(self) -> None:
+        """Give up the samples that were started early."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checker:
     """Holds settings only, so any number of threads can share one."""
@@ -34,7 +39,15 @@ class Checker:
     log_path: Path | None = None
     follows_policy: bool = False  # whether `score` reads only the samples that `check` would draw
 
-    def check(self, case: Case, resampler: Resampler) -> Verdict:
+    def head_start(self, resampler: Resampler) -> HeadStart | None:
+        return None
+
+    def ahead_start(self, resampler: Resampler) -> HeadStart | None:
+        return None
+
+    def check(
+        self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
+    ) -> Verdict:
         """Draw samples until the decision is clear. Raises only `SetupError`."""
         if verdict := self._without_samples(case, live=True):
             return self.record(verdict)
@@ -49,7 +62,9 @@ class Checker:
             verdict = _failed(inquiry, error)
         return self.record(_with_costs(verdict, drawer, drawn))
 
-    async def acheck(self, case: Case, resampler: Resampler) -> Verdict:
+    async def acheck(
+        self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
+    ) -> Verdict:
         """`check`, with the models and the log kept off the event loop."""
         if verdict := await asyncio.to_thread(self._without_samples, case, live=True):
             return await asyncio.to_thread(self.record, verdict)

@@ -1,0 +1,64 @@
+"""Merges concurrent requests for one model into shared batches."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+Rows = NDArray[np.float32]
+_MAX_MERGED = 512  # items; keeps the first in line from waiting for everyone behind
+
+
+class Batcher(Generic[Item]):
+    """Whichever caller finds the model idle runs it for all who wait, so a lone one never waits."""
+
+    def __init__(self, run: Callable[[Sequence[Item]], Rows]) -> None:
+        self._run = run
+        self._waiting: deque[tuple[Sequence[Item], Future[Rows]]] = deque()
+        self._changed = threading.Condition()
+        self._busy = False
+
+    def __call__(self, items: Sequence[Item]) -> Rows:
+        result: Future[Rows] = Future()
+        self._waiting.append((items, result))
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: result.done() or not self._busy)
+                if result.done():
+                    return result.result()
+                self._busy = True
+            try:
+                self._serve_waiting()
+            finally:
+                with self._changed:
+                    self._busy = False
+                    self._changed.notify_all()
+
+    def _serve_waiting(self) -> None:
+        requests, size = [], 0
+        while self._waiting and size < _MAX_MERGED:
+            requests.append(self._waiting.popleft())
+            size += len(requests[-1][0])
+        try:
+            self._serve(requests)
+        finally:  # after an interrupt, someone else must serve the rest
+            self._waiting.extendleft(request for request in requests if not request[1].done())
+
+    def _serve(self, requests: list[tuple[Sequence[Item], Future[Rows]]]) -> None:
+        try:
+            rows = self._run([item for items, _ in requests for item in items])
+        except Exception as error:
+            if len(requests) == 1:
+                requests[0][1].set_exception(error)
+            else:  # one bad request must not fail its neighbours
+                for request in requests:
+                    self._serve([request])
+            return
+        for items, result in requests:
+            result.set_result(rows[: len(items)])
+            rows = rows[len(items) :]

@@ -1,0 +1,25 @@
+"""Loads models quietly, one at a time, with errors that name the model."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from semantic_entropy_guard.errors import SetupError
+
+# transformers changes process-wide state, such as the default dtype, while it builds a model.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextmanager
+def loading(kind: str, name: str) -> Iterator[None]:
+    with _ONE_AT_A_TIME:
+        try:
+            yield
+        except SetupError:
+            raise
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise SetupError(
+                f"Could not load the {kind} {name!r}. Check the name; on a machine with no "
+                f"network, download it elsewhere and give its folder instead. ({cause})"
+            ) from error

@@ -1,7 +1,9 @@
 """What every way of scoring returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from semantic_entropy_guard.scoring.risk import Signals
 from semantic_entropy_guard.verdict import Claim
 
 
@@ -15,3 +17,4 @@ class Assessment:
     groups: list[list[int]]
     concern: str  # the sentence to give if the answer is flagged; it never quotes the answer
     claims: tuple[Claim, ...] = ()
+    signals: Sequence[tuple[str, Signals]] = ()  # each risk's kind and inputs, for refitting

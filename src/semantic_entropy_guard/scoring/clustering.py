@@ -1,0 +1,86 @@
+"""Groups answers by meaning: entailment in both directions, given the question."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from semantic_entropy_guard.nli.protocol import ENTAILMENT, Pair
+from semantic_entropy_guard.scoring import prefilter
+from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.normalise import plain
+
+_MAX_QUESTION_LENGTH = 400  # more would drown a short answer
+
+
+def in_context(question: str, answer: str) -> str:
+    """An answer as the judge reads it. A long question keeps its start and its end."""
+    question = plain(question)
+    if len(question) > _MAX_QUESTION_LENGTH:
+        question = f"{question[:100]} ... {question[100 - _MAX_QUESTION_LENGTH :]}"
+    return f"{question} {plain(answer)}".strip()
+
+
+class Meanings:
+    """The clusters of some answers. The first answer leads the first cluster."""
+
+    def __init__(self, question: str, texts: Sequence[str], comparer: Comparer) -> None:
+        self._comparer = comparer
+        # Equal texts need no model, and all refusals say the same thing.
+        readings = {text: Reading(text) for text in texts}
+        keys = {t: None if asserts_nothing(t, question) else r.key for t, r in readings.items()}
+        first_with: dict[str | None, str] = {}
+        for text, key in keys.items():
+            first_with.setdefault(key, text)
+        position = {key: index for index, key in enumerate(first_with)}
+        self.distinct = [readings[text] for text in first_with.values()]
+        self.index_of = [position[keys[text]] for text in texts]
+        self.refusal = position.get(None)
+        self._read_as = [in_context(question, reading.text) for reading in self.distinct]
+        self.closeness = prefilter.closeness(Reading(question), self.distinct, comparer)
+
+        leader_of = self._find_leaders()
+        groups: dict[int, list[int]] = {}
+        for member, index in enumerate(self.index_of):
+            groups.setdefault(leader_of[index], []).append(member)
+        self.groups = list(groups.values())
+
+    def pair(self, premise: int, hypothesis: int) -> Pair:
+        return self._read_as[premise], self._read_as[hypothesis]
+
+    def vetoed(self, one: int, other: int) -> bool:
+        """Whether two distinct answers differ, whatever the judge may say."""
+        figures = self.distinct[one].figures, self.distinct[other].figures
+        return self.refusal in (one, other) or figures[0].conflict_with(figures[1])
+
+    def _find_leaders(self) -> dict[int, int]:
+        """Each answer tries earlier clusters until one fits. All that can go at once share a batch."""
+        leader_of = {0: 0}
+        queues = {
+            index: prefilter.Candidates(index, self.closeness)
+            for index in range(1, len(self.distinct))
+        }
+        while queues:
+            trials = []
+            for index, queue in list(queues.items()):
+                while (leader := queue.peek()) is not None and leader in leader_of:
+                    if leader_of[leader] != leader or self.vetoed(index, leader):
+                        queue.skip()
+                    elif queue.take():
+                        trials.append((index, leader))
+                        break
+                    else:
+                        self._comparer.pruned.add(self.pair(index, leader))
+                if leader is None:
+                    leader_of[index] = index
+                    del queues[index]
+            one_way = self._entailing(trials)
+            for leader, index in self._entailing([(leader, index) for index, leader in one_way]):
+                leader_of[index] = leader
+                del queues[index]
+        return leader_of
+
+    def _entailing(self, trials: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        labels = np.argmax(self._comparer.judge([self.pair(*trial) for trial in trials]), axis=1)
+        return [trial for trial, label in zip(trials, labels, strict=True) if label == ENTAILMENT]

@@ -1,0 +1,25 @@
+"""A text with what the rules can read from it, each worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from semantic_entropy_guard.text.normalise import canonical
+from semantic_entropy_guard.text.quantities import Figures
+from semantic_entropy_guard.text.words import content_words
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+
+    @cached_property
+    def key(self) -> str:
+        return canonical(self.text)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return content_words(self.text)
+
+    @cached_property
+    def figures(self) -> Figures:
+        return Figures(self.text)

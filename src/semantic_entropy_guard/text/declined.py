@@ -1,0 +1,101 @@
+"""Recognises text that asserts nothing: a refusal, a greeting, a question back.
+
+Such an answer is delivered unchecked, so the rules lean towards "it asserts something".
+"""
+
+import re
+
+from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.quantities import Figures
+from semantic_entropy_guard.text.sentences import sentences
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
+
+
+_NOT = r"(?: ?not|n'?t)"
+_SOURCE = (
+    r"(?:the |this |these |that |your |my )?(?:provided |given |retrieved |available |above )?"
+    r"(?:context|documents?|documentation|passages?|texts?|information|sources?|question|data"
+    r"|knowledge base)(?: (?:you )?(?:provided|given|above|available))?"
+)
+_KNOWLEDGE = (
+    r"(?:information|info|data|details?|context|knowledge|answer|access|idea|clue|records?|mention)"
+)
+_FILLER = r"(?:(?:any|an?|the|that|this|enough|sufficient|specific|relevant|real-time|further) )*"
+_REFUSAL = _any_of(
+    rf"(?:i|we) (?:really |honestly |just )?do{_NOT} (?:really )?(?:know|recall|remember|understand)\b.*",
+    rf"(?:i|we) (?:do{_NOT} have|have no|lack|(?:can|could|did){_NOT} (?:find|see)|found no) "
+    rf"{_FILLER}(?:{_KNOWLEDGE}\b.*|anything\b.*|that|it)",
+    r"(?:i'?m|i am) (?:not (?:\w+ly |quite |too )?(?:sure|certain|aware|familiar)|unsure|uncertain)\b.*",
+    rf"(?:(?:i|we) (?:can|could){_NOT}|i can't|(?:i'?m|i am|i was) (?:unable|not able) to"
+    r"|it(?:'s| is) (?:not |im)possible to) (?:\w+ly )?"
+    r"(?:answer|say|tell|determine|help|assist|confirm|verify|identify|find|browse"
+    rf"|(?:provide|give)(?: you)?(?: with)? {_FILLER}(?:\w+ )?{_KNOWLEDGE})\b.*",
+    rf"{_SOURCE} (?:does|do|did){_NOT} (?:\w+ly )?(?:say|mention|specify|state|answer|address"
+    rf"|(?:contain|provide|include|give|have) {_FILLER}{_KNOWLEDGE})\b.*",
+    rf"there(?:'s| is| are) (?:no|not|insufficient) {_FILLER}(?:information|mention|details?)\b.*",
+    r"(?:(?:it|that|this|the answer)(?: information)?(?:'s| is) )?"
+    r"(?:not (?:mentioned|specified|stated|provided|given|known|found)|unknown|unclear)"
+    rf"(?: (?:in|from) {_SOURCE})?",
+    r"(?:not enough|insufficient|no) (?:information|context)(?: (?:is )?(?:available|provided|given))?",
+    r"no (?:idea|clue|answer)|not sure|unsure|unanswerable|n/a|idk|dunno|don'?t know|hard to say",
+    r"no (?:lo )?sé|je ne sais pas|(?:das weiß ich|ich weiß (?:es )?)\s?nicht|não sei|non lo so",
+    r"我不知道|不知道|わかりません|لا أعرف|لا أعلم|(?:я )?не знаю",
+)
+_ASKS_FOR_MORE = _any_of(
+    r"(?:please |(?:could|can|would) you (?:please )?)"
+    r"(?:provide|clarify|specify|rephrase|share|give me|tell me|be more specific)\b.*",
+    r"(?:please )?(?:let me know|feel free to ask) if\b.*",
+    r"if you (?:can |could )?(?:provide|share|have|need|give)\b.*",
+    r"(?:i'?d|i would|i'?ll|i will|i'?m) (?:be )?(?:happy|glad|here) to (?:help|assist)\b.*",
+)
+_COURTESY = _any_of(
+    r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
+    r"thanks?(?: you)?(?: for (?:asking|your \w+))?|you'?re welcome|you are welcome|my pleasure",
+    r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies|unfortunately|hmm+",
+    r"(?:i )?hope (?:this|that) helps|(?:glad|happy) to help|have a (?:nice|good|great) day",
+    r"(?:good|great) question|as an ai(?: language model| assistant)?|i'?m afraid",
+    rf"(?:based on|according to|from) {_SOURCE}",
+)
+_QUESTION_BACK = re.compile(
+    r"(?!Did you know)(?:(?:[Ww]hich|[Ww]hat|[Hh]ow) [a-z]|[A-Za-z ]{0,60}\b(?:you|your|I|anything else)\b)"
+)
+# Where a second statement can begin: "I'm not sure, but it's 30 days".
+_CLAUSE_BREAK = re.compile(
+    r"[,;:!(—]| - |\b(?:but|however|(?:al)?though|yet|except|because|since|so(?= (?:i|it)\b)"
+    r"|and(?= (?:i|it)\b)|other than|beyond|besides)\b"
+    r"|(?=\b(?:maybe|perhaps|probably|possibly|likely|i think|i believe|i guess)\b)",
+    re.IGNORECASE,
+)
+_ASKS_FOR_A_FACT = re.compile(r"\b(?:what|which|who|name|translate|say|word)\b(?!'s up)", re.I)
+_MAX_LENGTH = 1000  # no refusal is longer
+
+
+def asserts_nothing(text: str, question: str = "") -> bool:
+    if len(text) > _MAX_LENGTH:
+        return False
+    clauses = [clause for sentence in sentences(plain(text)) for clause in _clauses(sentence)]
+    rest = [clause for clause in clauses if not _COURTESY.fullmatch(clause)]
+    if not rest:  # "Hello" is a song, if that is what was asked
+        return not text.strip() or (bool(clauses) and not _ASKS_FOR_A_FACT.search(question))
+    asked = Figures(question)
+    return all(
+        (_REFUSAL.fullmatch(clause) or _ASKS_FOR_MORE.fullmatch(clause) or _asks_back(clause))
+        and (_offers_choice(clause) or not Figures(clause).missing_from(asked))
+        for clause in rest
+    )
+
+
+def _clauses(sentence: str) -> list[str]:
+    stripped = (clause.strip(" .)\"'") for clause in _CLAUSE_BREAK.split(sentence))
+    return [clause for clause in stripped if clause]
+
+
+def _asks_back(clause: str) -> bool:
+    return clause.endswith("?") and bool(_QUESTION_BACK.match(clause))
+
+
+def _offers_choice(clause: str) -> bool:
+    return clause.endswith("?") and "you mean" in clause

@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semantic_entropy_guard.calibration.fit import calibrate as calibrate
+    from semantic_entropy_guard.calibration.stored import Calibration as Calibration
+    from semantic_entropy_guard.calibration.threshold import NotEnoughData as NotEnoughData
     from semantic_entropy_guard.errors import HallucinationError as HallucinationError
     from semantic_entropy_guard.errors import SetupError as SetupError
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
@@ -13,12 +16,15 @@ if TYPE_CHECKING:
 
 # Imported on first use: the frameworks take seconds to load, and `seguard --help` needs none.
 _MODULES = {
+    "Calibration": "calibration.stored",
     "Guarded": "verdict",
     "HallucinationError": "errors",
+    "NotEnoughData": "calibration.threshold",
     "Sampling": "sampling.policy",
     "SemanticEntropyGuard": "guard",
     "SetupError": "errors",
     "Verdict": "verdict",
+    "calibrate": "calibration.fit",
 }
 __all__ = list(_MODULES)
 

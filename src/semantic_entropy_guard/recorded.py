@@ -27,10 +27,18 @@ def recorded_case(
     texts = [_text("A sample", sample) for sample in _listed("samples", samples)]
     if not texts:
         raise ValueError("There are no samples: give at least one more answer to the question.")
-    logprobs = [None] * len(texts) if sample_logprobs is None else _listed("sample_logprobs", sample_logprobs)
+    logprobs = (
+        [None] * len(texts)
+        if sample_logprobs is None
+        else _listed("sample_logprobs", sample_logprobs)
+    )
     if len(logprobs) != len(texts):
         raise ValueError(f"There are {len(texts)} samples but {len(logprobs)} sample_logprobs.")
-    passages = [evidence] if evidence is None or isinstance(evidence, str) else _listed("evidence", evidence)
+    passages = (
+        [evidence]
+        if evidence is None or isinstance(evidence, str)
+        else _listed("evidence", evidence)
+    )
     passages = [_text("Evidence", getattr(p, "page_content", p)) for p in passages]
     case = Case(
         question=question,
@@ -57,7 +65,9 @@ def _text(name: str, value: Any) -> str:
         return str(value.model_dump_json())
     if isinstance(value, dict | list | int | float):
         return json.dumps(value, ensure_ascii=False, default=str)
-    raise ValueError(f"{name} must be text, JSON data or a Pydantic object, not {type(value).__name__}.")
+    raise ValueError(
+        f"{name} must be text, JSON data or a Pydantic object, not {type(value).__name__}."
+    )
 
 
 def _logprob(value: object) -> float | None:

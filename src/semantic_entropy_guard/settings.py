@@ -4,7 +4,9 @@ import inspect
 from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from semantic_entropy_guard.calibration.stored import Calibration
 from semantic_entropy_guard.checker import Checker
 from semantic_entropy_guard.decision import DEFAULT_MAX_RISK, Rule
 from semantic_entropy_guard.errors import SetupError, require_number
@@ -25,6 +27,8 @@ def build_checker(
     sampling: Sampling | None = None,
     on_verdict: Callable[[Verdict], object] | None = None,
     log: str | PathLike[str] | None = None,
+    calibration: str | PathLike[str] | Calibration | None = None,
+    factoids: Any = None,
 ) -> Checker:
     """The arguments are those of `SemanticEntropyGuard`."""
     sampling = Sampling() if sampling is None else sampling
@@ -36,6 +40,8 @@ def build_checker(
         raise SetupError(f"on_verdict must be a plain function of a verdict, not {on_verdict!r}.")
     if log is not None and Path(log).is_dir():
         raise SetupError(f"log must name a file, but {log} is a folder.")
+    if calibration is not None and (max_risk is not None or max_entropy is not None):
+        raise SetupError("calibration sets the threshold: leave out max_risk and max_entropy.")
     if max_risk is not None:
         require_number("max_risk", max_risk, 0, 1)
     if max_entropy is not None:
@@ -44,8 +50,10 @@ def build_checker(
             temperatures = HOT_TEMPERATURES[: sampling.max_calls]
     elif max_risk is None:
         max_risk = DEFAULT_MAX_RISK
-    return Checker(
-        scoring=Scoring(Models(nli, embedder), whole_texts=max_entropy is not None),
+    checker = Checker(
+        scoring=Scoring(
+            Models(nli, embedder), whole_texts=max_entropy is not None, factoids=factoids
+        ),
         policy=Policy(
             threshold=DEFAULT_MAX_RISK if max_risk is None else max_risk,
             temperatures=None if temperatures is None else _checked(temperatures, sampling),
@@ -56,6 +64,15 @@ def build_checker(
         on_verdict=on_verdict,
         log_path=None if log is None else Path(log).expanduser().absolute(),
     )
+    return checker if calibration is None else _loaded(calibration).applied_to(checker)
+
+
+def _loaded(calibration: str | PathLike[str] | Calibration) -> Calibration:
+    if isinstance(calibration, str | PathLike):
+        return Calibration.load(calibration)
+    if not isinstance(calibration, Calibration):
+        raise SetupError(f"calibration must be a path or a Calibration, not {calibration!r:.80}.")
+    return calibration
 
 
 def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, ...]:
@@ -67,5 +84,7 @@ def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, 
             f"temperatures must be a list with at least one number above 0, not {temperatures!r}."
         )
     if sampling.max_calls is not None and len(values) > sampling.max_calls:
-        raise SetupError(f"{len(values)} temperatures need more than max_calls={sampling.max_calls}.")
+        raise SetupError(
+            f"{len(values)} temperatures need more than max_calls={sampling.max_calls}."
+        )
     return tuple(map(float, values))

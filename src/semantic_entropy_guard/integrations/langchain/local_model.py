@@ -12,6 +12,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field, PrivateAttr
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.nli.loading import loading
 
 # For models with relative positions, which state no limit but need memory in its square.
 _DEFAULT_CONTEXT_TOKENS = 4096
@@ -27,9 +28,8 @@ def load_model(name: str) -> BaseChatModel:
         raise SetupError(f"{name} needs LangChain's providers: pip install langchain") from error
     try:
         return init_chat_model(name)
-    except (
-        Exception
-    ) as error:  # a missing package names its install command, a missing key its name
+    # a missing package names its install command, a missing key its name
+    except Exception as error:
         raise SetupError(f"Could not set up {name}: {error}") from error
 
 
@@ -54,8 +54,8 @@ class LocalChatModel(BaseChatModel):
     max_new_tokens: int = Field(default=256, ge=1)
     _weights: _Weights = PrivateAttr()
 
-    def model_post_init(self, context: Any) -> None:
-        super().model_post_init(context)
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
         self._weights = _load(self.model_name)
 
     @property
@@ -147,19 +147,13 @@ def _load(name: str) -> _Weights:
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
     on_gpu = torch.cuda.is_available()
-    try:
+    with loading("language model", name):
         config = AutoConfig.from_pretrained(name)
         loader: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         network, report = loader.from_pretrained(
             name, dtype="auto" if on_gpu else torch.float32, output_loading_info=True
         )
         tokenizer = AutoTokenizer.from_pretrained(name)
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise SetupError(
-            f"Could not load the language model {name!r}: give the name of a Hugging Face text "
-            f"generator (first use needs the network), its folder, or provider:model. {cause}"
-        ) from error
     if report["missing_keys"]:  # they would be filled with random numbers
         raise SetupError(f"{name!r} is not a language model: it has no weights for writing text.")
     return _Weights(tokenizer, network.to("cuda" if on_gpu else "cpu").eval())

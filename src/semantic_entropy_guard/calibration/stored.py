@@ -1,0 +1,141 @@
+"""A calibration: what it promises, which guard it is for, and its file."""
+
+import hashlib
+import json
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, ValidationError
+
+from semantic_entropy_guard.calibration.platt import PlattMap
+from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.decision import Rule
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.sampling.policy import Policy
+
+FORMAT_VERSION = 1
+
+
+class PolicyRecord(BaseModel, frozen=True):
+    """The settings are for people to read. The fingerprint of its behaviour is what must match."""
+
+    temperatures: tuple[float, ...] | None
+    max_calls: int | None
+    fingerprint: str
+
+    @classmethod
+    def of(cls, policy: Policy) -> "PolicyRecord":
+        risks = [None, *((step + 0.5) / 200 for step in range(200))]
+        rounds = [policy.next_round(asked, risk) for asked in range(20) for risk in risks]
+        return cls(
+            temperatures=policy.temperatures,
+            max_calls=policy.max_calls,
+            fingerprint=hashlib.sha256(json.dumps(rounds).encode()).hexdigest()[:12],
+        )
+
+
+class Setup(BaseModel, frozen=True):
+    """Everything that decides the risk of an answer, given its samples."""
+
+    models: dict[str, str | None]
+    risk_model: str
+    policy: PolicyRecord
+
+    @classmethod
+    def of(cls, checker: Checker) -> "Setup":
+        return cls(
+            models=checker.scoring.models.names,
+            risk_model=checker.scoring.fingerprint,
+            policy=PolicyRecord.of(checker.policy),
+        )
+
+    def differences(self, guard: "Setup") -> list[str]:
+        found = [
+            f"{name}={self.models.get(name)!r}, not {model!r}"
+            for name, model in guard.models.items()
+            if self.models.get(name) != model
+        ]
+        if self.risk_model != guard.risk_model:
+            found.append(f"the risk model {self.risk_model}, not {guard.risk_model}")
+        if self.policy.fingerprint != guard.policy.fingerprint:
+            found.append(f"the sampling policy ({self.policy}), not ({guard.policy})")
+        return found
+
+
+class CoveragePoint(BaseModel, frozen=True):
+    """Under a limit on calibrated risk: the share of answers passed, and the error among them."""
+
+    max_risk: float
+    coverage: float
+    error: float
+
+
+class Report(BaseModel, frozen=True):
+    """Measured on the labelled answers."""
+
+    answers: int
+    wrong: int
+    short_of_samples: int  # the policy wanted more samples than these answers had
+    left_out: dict[str, int]  # rows by cause
+    mean_samples: float
+    auroc: float | None  # `None` where all labels are the same
+    calibration_error: float
+    chosen: CoveragePoint
+    risk_coverage: tuple[CoveragePoint, ...]
+
+
+class Calibration(BaseModel, frozen=True):
+    """What `calibrate` returns, and `SemanticEntropyGuard(calibration=...)` takes."""
+
+    format_version: int = FORMAT_VERSION
+    max_error: float
+    confidence: float
+    threshold: float = Field(ge=0, le=1)  # the highest risk that passes, before the map
+    to_probability: PlattMap
+    setup: Setup
+    report: Report
+
+    @property
+    def max_risk(self) -> float:
+        """The threshold on the scale of a calibrated `verdict.risk`."""
+        return self.to_probability(self.threshold)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Replaces the file in one step, so that a guard never reads half of one."""
+        target = Path(path).expanduser()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{uuid4().hex}")
+        try:
+            draft.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Calibration":
+        try:
+            content = json.loads(Path(path).expanduser().read_bytes())
+            version = content["format_version"]
+            if version == FORMAT_VERSION:
+                return cls.model_validate(content)
+            cause = f"it has format {version!r}, and this version reads format {FORMAT_VERSION}"
+        except OSError as error:
+            cause = str(error.strerror)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        except (ValueError, KeyError, TypeError):
+            cause = "it is not a file that `seguard calibrate` wrote"
+        raise SetupError(f"Could not read the calibration {path}: {cause}.")
+
+    def applied_to(self, checker: Checker) -> Checker:
+        """The checker with this map and threshold. Raises `SetupError` if it is another guard's."""
+        if differences := self.setup.differences(Setup.of(checker)):
+            raise SetupError(
+                f"The calibration was made for {'; and for '.join(differences)}. Use the settings "
+                "that it was made for, or calibrate again."
+            )
+        rule = Rule(self.max_risk, calibrate=self.to_probability)
+        return replace(checker, rule=rule, follows_policy=True)

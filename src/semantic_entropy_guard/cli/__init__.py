@@ -1,0 +1,51 @@
+"""The `seguard` command. Each command imports its own work, so that `--help` stays quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from semantic_entropy_guard.cli import ask, calibrate, demo, score
+from semantic_entropy_guard.cli.escaping import one_line
+
+app = typer.Typer(
+    help="Withholds a language model's guesses before they reach a user.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, ask.ask, score.score, calibrate.calibrate):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status. An error is one line on stderr."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    warnings, logger = _OneLineHandler(logging.WARNING), logging.getLogger("semantic_entropy_guard")
+    logger.addHandler(warnings)
+    try:
+        return app(list(arguments) or ["--help"], "seguard", standalone_mode=False) or 0
+    except Exception as error:
+        print(f"seguard: {one_line(_cause(error))}", file=sys.stderr)
+        return 2
+    finally:
+        logger.removeHandler(warnings)
+
+
+def _cause(error: BaseException) -> str:
+    if hasattr(error, "format_message"):  # a wrong use of the command line
+        return f"{error.format_message()} See --help."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+
+
+class _OneLineHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        message = record.getMessage() + (f": {_cause(error)}" if error else "")
+        print(one_line(message), file=sys.stderr)

@@ -1,0 +1,3 @@
+from semantic_entropy_guard.cli import main
+
+raise SystemExit(main())

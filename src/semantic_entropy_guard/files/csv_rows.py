@@ -1,0 +1,84 @@
+"""Rows from a table, as spreadsheets save them."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
+from itertools import islice, zip_longest
+from typing import TextIO
+
+from semantic_entropy_guard.files.row import (
+    MAX_ROW_CHARACTERS,
+    BadRow,
+    Row,
+    column_name,
+    numbered_lines,
+    undecodable,
+)
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 20  # how far down the header may be
+Line = tuple[int, str]
+
+
+def csv_rows(file: TextIO, columns: Collection[str]) -> Iterator[Row | BadRow]:
+    """The header is the first line that names all of `columns`; it also gives the delimiter."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    lines = numbered_lines(file)
+    header, delimiter = _header(lines, columns)
+    for record in _records(lines, delimiter):
+        if isinstance(record, BadRow):
+            yield record
+            continue
+        line, cells = record
+        if not "".join(cells).strip() or _names(cells) == header:
+            continue
+        if "".join(cells[len(header) :]).strip():
+            yield BadRow(line, f"There are {len(cells)} cells, but {len(header)} columns.")
+        else:
+            fields = {name: cell for name, cell in zip_longest(header, cells) if name}
+            yield undecodable(line, "".join(cells)) or Row(line, fields)
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [column_name(cell[:100]) for cell in cells]
+
+
+def _header(lines: Iterator[Line], columns: Collection[str]) -> tuple[list[str], str]:
+    missing = list(columns)
+    for number, line in islice(lines, _TITLE_LINES):
+        for delimiter in _DELIMITERS:
+            names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            missing = min(missing, [name for name in columns if name not in names], key=len)
+            if missing:
+                continue
+            if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+                raise ValueError(f"The header on line {number} has two columns named {twice[0]}.")
+            return names, delimiter
+    raise ValueError(
+        f"No column is named {' or '.join(missing)}. A table must be saved as UTF-8, with a "
+        f"header that has {', '.join(columns)}."
+    )
+
+
+def _records(lines: Iterator[Line], delimiter: str) -> Iterator[tuple[int, list[str]] | BadRow]:
+    """A quote that is never closed swallows the lines after it, so those are read again."""
+    again: deque[Line] = deque()
+    taken: list[Line] = []
+
+    def feed() -> Iterator[str]:
+        while line := (again.popleft() if again else next(lines, None)):
+            taken.append(line)
+            yield line[1]
+
+    while True:
+        taken.clear()
+        reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            again.extendleft(reversed(taken[1:]))
+            yield BadRow(taken[0][0], f"A cell's quotes don't match ({error}).")
+            continue
+        if cells is None:
+            return
+        yield taken[0][0], cells

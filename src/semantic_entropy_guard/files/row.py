@@ -1,0 +1,112 @@
+"""One row of a file, whatever the file's format."""
+
+import ast
+import io
+import json
+import re
+import tokenize
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TextIO, TypeVar
+
+MAX_ROW_CHARACTERS = 20_000_000
+Parsed = TypeVar("Parsed")
+# What "surrogateescape" leaves in place of a byte that isn't UTF-8.
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
+
+
+@dataclass(frozen=True)
+class BadRow:
+    line: int
+    cause: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """Fields under their `column_name`. The getters raise `ValueError` for a bad value."""
+
+    line: int
+    fields: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, line: int, value: object) -> "Row | BadRow":
+        if not isinstance(value, Mapping):
+            return BadRow(line, f"A row must be an object, not {type(value).__name__}.")
+        fields = {column_name(str(name)): field for name, field in value.items()}
+        if len(fields) < len(value):
+            return BadRow(line, "Two fields have the same name.")
+        return cls(line, fields)
+
+    def required(self, name: str) -> Any:
+        if self.fields.get(name) is None:
+            raise ValueError(f"There is no {name}.")
+        return self.fields[name]
+
+    def optional(self, name: str) -> Any:
+        """The value, or `None` where it is missing or a blank cell."""
+        value = self.fields.get(name)
+        return (value.strip() or None) if isinstance(value, str) else value
+
+    def listed(self, name: str) -> Any:
+        """Like `optional`, and reads a list that is written as text, as JSON or as pandas does."""
+        value = self.optional(name)
+        if isinstance(value, str) and value.startswith("["):
+            for parse in (json.loads, _python_list):
+                with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                    return list(parse(value))
+        return value
+
+    def truth(self, name: str) -> bool | None:
+        value = self.optional(name)
+        if value is not None and str(value).lower() not in _TRUTHS:
+            raise ValueError(f"{name} must be true or false, yes or no, 1 or 0, not {value!r:.40}.")
+        return None if value is None else _TRUTHS[str(value).lower()]
+
+
+def _python_list(text: str) -> Any:
+    items = ast.literal_eval(text)
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    kinds = (token.type for token in tokens if token.type != tokenize.NL)
+    # NumPy prints ['a' 'b'], which Python would silently read as ['ab'].
+    if (tokenize.STRING, tokenize.STRING) in pairwise(kinds):
+        raise ValueError("The items have no commas between them.")
+    return items
+
+
+def column_name(heading: str) -> str:
+    """One spelling for "Answer Logprob", "answer-logprob" and "answerLogprob"."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", heading.strip())
+    return re.sub(r"[\s_-]+", "_", words).lower()
+
+
+def parse_rows(
+    rows: Iterable[Row | BadRow], parse: Callable[[Row], Parsed]
+) -> Iterator[Parsed | BadRow]:
+    """Parses each row. A `ValueError` costs only its own row."""
+    for row in rows:
+        try:
+            yield row if isinstance(row, BadRow) else parse(row)
+        except ValueError as error:
+            yield BadRow(row.line, str(error))
+
+
+def numbered_lines(file: TextIO) -> Iterator[tuple[int, str]]:
+    """The file's lines, of which none can fill the memory."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS), ""), start=1):
+        if len(line) == MAX_ROW_CHARACTERS:
+            raise ValueError(f"Line {number} is over {MAX_ROW_CHARACTERS:,} characters long.")
+        yield number, line
+
+
+def undecodable(line: int, text: str) -> BadRow | None:
+    if _STRAY_BYTE.search(text):
+        return BadRow(line, "The text is not UTF-8: save the file as UTF-8.")
+    return None

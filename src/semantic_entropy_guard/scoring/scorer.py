@@ -8,6 +8,7 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.long import LongAnswer, claim_spans
 from semantic_entropy_guard.scoring.risk import RiskModel
 from semantic_entropy_guard.scoring.subject import Subject
 from semantic_entropy_guard.scoring.whole import WholeAnswer
@@ -62,7 +63,10 @@ class Scorer:
         return Usage(subject.llm_calls, subject.tokens, len(judged), len(pruned - judged.keys()))
 
     def _choose(self) -> Method:
-        return WholeAnswer(self._subject)
+        subject = self._subject
+        if not self._scoring.whole_texts and (spans := claim_spans(subject.answer)):
+            return LongAnswer(subject, spans)
+        return WholeAnswer(subject)
 
 
 def _require_within(what: str, length: int, limit: int) -> None:

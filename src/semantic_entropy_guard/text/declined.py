@@ -23,7 +23,7 @@ _SOURCE = (
 _KNOWLEDGE = (
     r"(?:information|info|data|details?|context|knowledge|answer|access|idea|clue|records?|mention)"
 )
-_FILLER = r"(?:(?:any|an?|the|that|this|enough|sufficient|specific|relevant|real-time|further) )*"
+_FILLER = r"(?:(?:any|an?|the|that|this|enough|sufficient|specific|relevant|further|current|recent|real-time|up-to-date) )*"
 _REFUSAL = _any_of(
     rf"(?:i|we) (?:really |honestly |just )?do{_NOT} (?:really )?(?:know|recall|remember|understand)\b.*",
     rf"(?:i|we) (?:do{_NOT} have|have no|lack|(?:can|could|did){_NOT} (?:find|see)|found no) "
@@ -31,7 +31,7 @@ _REFUSAL = _any_of(
     r"(?:i'?m|i am) (?:not (?:\w+ly |quite |too )?(?:sure|certain|aware|familiar)|unsure|uncertain)\b.*",
     rf"(?:(?:i|we) (?:can|could){_NOT}|i can't|(?:i'?m|i am|i was) (?:unable|not able) to"
     r"|it(?:'s| is) (?:not |im)possible to) (?:\w+ly )?"
-    r"(?:answer|say|tell|determine|help|assist|confirm|verify|identify|find|browse"
+    r"(?:answer|say|tell|determine|help|assist|confirm|verify|identify|find|browse|access"
     rf"|(?:provide|give)(?: you)?(?: with)? {_FILLER}(?:\w+ )?{_KNOWLEDGE})\b.*",
     rf"{_SOURCE} (?:does|do|did){_NOT} (?:\w+ly )?(?:say|mention|specify|state|answer|address"
     rf"|(?:contain|provide|include|give|have) {_FILLER}{_KNOWLEDGE})\b.*",
@@ -39,22 +39,27 @@ _REFUSAL = _any_of(
     r"(?:(?:it|that|this|the answer)(?: information)?(?:'s| is) )?"
     r"(?:not (?:mentioned|specified|stated|provided|given|known|found)|unknown|unclear)"
     rf"(?: (?:in|from) {_SOURCE})?",
+    rf".{{1,150}} (?:is|are|was|were){_NOT} (?:mentioned|specified|stated|provided|given) in {_SOURCE}",
+    r"it(?:'s| is) (?:not (?:mentioned|specified|stated|clear)|unclear|unknown) (?:in|from|wh\w+|how)\b.*",
+    r"(?:it|this|(?:the|this|your) question) (?:can ?not|can't) be (?:\w+ly )?(?:answered|determined)\b.*",
+    r"(?:it|(?:the|this|your) question) is (?:incomplete|ambiguous|unclear)",
     r"(?:not enough|insufficient|no) (?:information|context)(?: (?:is )?(?:available|provided|given))?",
     r"no (?:idea|clue|answer)|not sure|unsure|unanswerable|n/a|idk|dunno|don'?t know|hard to say",
     r"no (?:lo )?sé|je ne sais pas|(?:das weiß ich|ich weiß (?:es )?)\s?nicht|não sei|non lo so",
     r"我不知道|不知道|わかりません|لا أعرف|لا أعلم|(?:я )?не знаю",
 )
 _ASKS_FOR_MORE = _any_of(
-    r"(?:please |(?:could|can|would) you (?:please )?)"
+    r"(?:please |kindly |(?:could|can|would) you (?:please )?)"
     r"(?:provide|clarify|specify|rephrase|share|give me|tell me|be more specific)\b.*",
     r"(?:please )?(?:let me know|feel free to ask) if\b.*",
     r"if you (?:can |could )?(?:provide|share|have|need|give)\b.*",
+    r"i can (?:better )?(?:help|assist) you(?: better)?",
     r"(?:i'?d|i would|i'?ll|i will|i'?m) (?:be )?(?:happy|glad|here) to (?:help|assist)\b.*",
 )
 _COURTESY = _any_of(
     r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
     r"thanks?(?: you)?(?: for (?:asking|your \w+))?|you'?re welcome|you are welcome|my pleasure",
-    r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies|unfortunately|hmm+",
+    r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies|unfortunately|therefore|hmm+",
     r"(?:i )?hope (?:this|that) helps|(?:glad|happy) to help|have a (?:nice|good|great) day",
     r"(?:good|great) question|as an ai(?: language model| assistant)?|i'?m afraid",
     rf"(?:based on|according to|from) {_SOURCE}",
@@ -64,7 +69,7 @@ _QUESTION_BACK = re.compile(
 )
 # Where a second statement can begin: "I'm not sure, but it's 30 days".
 _CLAUSE_BREAK = re.compile(
-    r"[,;:!(—]| - |\b(?:but|however|(?:al)?though|yet|except|because|since|so(?= (?:i|it)\b)"
+    r"[,;:!(—]| - |\b(?:but|however|(?:al)?though|yet|except|because|since|(?:so|as)(?= (?:i|it)\b)"
     r"|and(?= (?:i|it)\b)|other than|beyond|besides)\b"
     r"|(?=\b(?:maybe|perhaps|probably|possibly|likely|i think|i believe|i guess)\b)",
     re.IGNORECASE,

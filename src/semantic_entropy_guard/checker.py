@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from semantic_entropy_guard import log
@@ -11,7 +14,9 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.decision import Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.inquiry import Inquiry, unscored
-from semantic_entropy_guard.sampling.draw import Drawer
+from semantic_entropy_guard.sampling.background import off_loop, outcome
+from semantic_entropy_guard.sampling.draw import Drawer, Reply
+from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import Policy, Sampling
 from semantic_entropy_guard.sampling.resampler import Resampler
 from semantic_entropy_guard.scoring.scorer import Scoring
@@ -22,9 +27,16 @@ from semantic_entropy_guard.verdict import Status, Verdict
 logger = logging.getLogger(__package__)
 
 
+@dataclass(frozen=True)
 class HeadStart:
+    """A first round of samples, begun before the answer was known."""
+
+    drawer: Drawer
+    replies: Future[list[Reply]]
+
     def cancel(self) -> None:
-        """Give up the samples that were started early."""
+        """Give it up. Calls that are under way in a thread finish unheard."""
+        self.drawer.caller.cancel()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,44 +52,51 @@ class Checker:
     follows_policy: bool = False  # whether `score` reads only the samples that `check` would draw
 
     def head_start(self, resampler: Resampler) -> HeadStart | None:
-        return None
+        """Begin the first round without waiting. Pass the result to `check`, or cancel it."""
+        return self._begin(resampler, None)
 
     def ahead_start(self, resampler: Resampler) -> HeadStart | None:
-        return None
+        """`head_start`, with the model's async client on the running loop."""
+        return self._begin(resampler, asyncio.get_running_loop())
 
     def check(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
     ) -> Verdict:
         """Draw samples until the decision is clear. Raises only `SetupError`."""
-        if verdict := self._without_samples(case, live=True):
-            return self.record(verdict)
-        inquiry, drawer = self._open(case), Drawer(resampler, self.sampling)
-        drawn: list[float] = []
-        try:
-            while not drawer.exhausted and (wanted := self._next_round(inquiry)):
-                drawn += wanted
-                inquiry.add(drawer.draw(wanted), len(wanted))
-            verdict = _conclude(inquiry, drawer, drawer.doubt(inquiry.samples))
-        except Exception as error:
-            verdict = _failed(inquiry, error)
-        return self.record(_with_costs(verdict, drawer, drawn))
+        case = _without_echo(case, resampler)
+        with self._drawing(resampler, head_start, None) as drawer:
+            if verdict := self._without_samples(case, live=True):
+                return self.record(_with_costs(verdict, drawer))
+            inquiry = self._open(case)
+            try:
+                for replies, asked in self._rounds(inquiry, drawer, head_start):
+                    inquiry.add(drawer.keep(replies.result(), case.answer), asked)
+                verdict = inquiry.verdict(drawer.caller.problem)
+                if not verdict.withheld and (doubt := drawer.doubt(inquiry.samples).result()):
+                    verdict = inquiry.unverified(doubt)
+            except Exception as error:
+                verdict = _failed(inquiry, error)
+        return self.record(_with_costs(verdict, drawer))
 
     async def acheck(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
     ) -> Verdict:
         """`check`, with the models and the log kept off the event loop."""
-        if verdict := await asyncio.to_thread(self._without_samples, case, live=True):
-            return await asyncio.to_thread(self.record, verdict)
-        inquiry, drawer = await asyncio.to_thread(self._open, case), Drawer(resampler, self.sampling)
-        drawn: list[float] = []
-        try:
-            while not drawer.exhausted and (wanted := self._next_round(inquiry)):
-                drawn += wanted
-                await asyncio.to_thread(inquiry.add, await drawer.adraw(wanted), len(wanted))
-            verdict = _conclude(inquiry, drawer, await drawer.adoubt(inquiry.samples))
-        except Exception as error:
-            verdict = _failed(inquiry, error)
-        return await asyncio.to_thread(self.record, _with_costs(verdict, drawer, drawn))
+        case = _without_echo(case, resampler)
+        with self._drawing(resampler, head_start, asyncio.get_running_loop()) as drawer:
+            if verdict := await off_loop(partial(self._without_samples, case, live=True)):
+                return await off_loop(self.record, _with_costs(verdict, drawer))
+            inquiry = await off_loop(self._open, case)
+            try:
+                for replies, asked in self._rounds(inquiry, drawer, head_start):
+                    samples = drawer.keep(await outcome(replies), case.answer)
+                    await off_loop(inquiry.add, samples, asked)
+                verdict = await off_loop(inquiry.verdict, drawer.caller.problem)
+                if not verdict.withheld and (doubt := await outcome(drawer.doubt(inquiry.samples))):
+                    verdict = inquiry.unverified(doubt)
+            except Exception as error:
+                verdict = _failed(inquiry, error)
+        return await off_loop(self.record, _with_costs(verdict, drawer))
 
     def score(self, case: Case, samples: Sequence[Generation]) -> Verdict:
         """Judge an answer by samples that were recorded earlier."""
@@ -115,6 +134,44 @@ class Checker:
                 logger.exception("on_verdict failed for verdict %s", verdict.id)
         return verdict
 
+    def _begin(
+        self, resampler: Resampler, loop: asyncio.AbstractEventLoop | None
+    ) -> HeadStart | None:
+        limits = self.sampling
+        may_skip = limits.when or limits.rate < 1 or limits.skip_above_logprob is not None
+        if may_skip or resampler.traits.max_concurrency == 1:  # the one turn is the user's call's
+            return None
+        drawer = self._drawer(resampler)
+        drawer.caller.loop = loop
+        return HeadStart(drawer, drawer.draw(self.policy.next_round(0, None)))
+
+    def _drawer(self, resampler: Resampler) -> Drawer:
+        return Drawer(resampler, self.sampling, exact=self.policy.temperatures is not None)
+
+    @contextmanager
+    def _drawing(
+        self,
+        resampler: Resampler,
+        head_start: HeadStart | None,
+        loop: asyncio.AbstractEventLoop | None,
+    ) -> Iterator[Drawer]:
+        """However the check ends, no further call is made for it."""
+        drawer = head_start.drawer if head_start else self._drawer(resampler)
+        drawer.resampler, drawer.caller.loop = resampler, loop
+        try:
+            yield drawer
+        finally:
+            drawer.caller.cancel()
+
+    def _rounds(
+        self, inquiry: Inquiry, drawer: Drawer, head_start: HeadStart | None
+    ) -> Iterator[tuple[Future[list[Reply]], int]]:
+        """Each round's replies, and how many samples it asked for."""
+        if head_start:
+            yield head_start.replies, len(self._next_round(inquiry))
+        while not drawer.caller.exhausted and (wanted := self._next_round(inquiry)):
+            yield drawer.draw(wanted), len(wanted)
+
     def _without_samples(self, case: Case, *, live: bool) -> Verdict | None:
         if live and (reason := self.sampling.reason_to_skip(case)):
             return unscored(case, Status.SKIPPED, reason)
@@ -133,25 +190,25 @@ class Checker:
         return self.policy.next_round(inquiry.asked, inquiry.risk)
 
 
-def _conclude(inquiry: Inquiry, drawer: Drawer, doubt: str | None) -> Verdict:
-    verdict = inquiry.verdict(drawer.problem)
-    return inquiry.unverified(doubt) if doubt and not verdict.withheld else verdict
+def _without_echo(case: Case, resampler: Resampler) -> Case:
+    text = case.answer.text.removeprefix(resampler.traits.echo)
+    return replace(case, answer=replace(case.answer, text=text))
 
 
 def _failed(inquiry: Inquiry, error: Exception) -> Verdict:
     if isinstance(error, SetupError):
         raise error
     logger.error("An answer could not be checked", exc_info=error)
-    return inquiry.unverified(f"{type(error).__name__}: {error}")
+    return inquiry.unverified(f"{type(error).__name__}: {without_keys(str(error))}")
 
 
-def _with_costs(verdict: Verdict, drawer: Drawer, temperatures: list[float]) -> Verdict:
-    spent = verdict.usage
+def _with_costs(verdict: Verdict, drawer: Drawer) -> Verdict:
+    spent, caller = verdict.usage, drawer.caller
     return replace(
         verdict,
-        temperatures=tuple(temperatures),
-        temperature_control=drawer.resampler.temperature_control,
+        temperatures=drawer.temperatures,
+        temperature_control=drawer.temperature_control if verdict.samples else None,
         usage=replace(
-            spent, llm_calls=spent.llm_calls + drawer.calls, tokens=spent.tokens + drawer.tokens
+            spent, llm_calls=spent.llm_calls + caller.calls, tokens=spent.tokens + caller.tokens
         ),
     )

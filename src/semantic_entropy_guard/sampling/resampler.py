@@ -1,7 +1,8 @@
 """What an integration provides so that its model call can be made again."""
 
-from collections.abc import Hashable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from semantic_entropy_guard.case import Generation
@@ -10,24 +11,48 @@ from semantic_entropy_guard.case import Generation
 TemperatureControl = Literal["applied", "fixed", "unknown"]
 
 
+class RateLimiter(Protocol):
+    """Both methods wait until one more call is allowed."""
+
+    def acquire(self) -> object: ...
+
+    async def aacquire(self) -> object: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What is known about a model before it is called."""
+
+    model_key: Hashable  # equal for the same model, so that what is learnt about it is kept
+    temperature_control: TemperatureControl = "unknown"
+    max_temperature: float = math.inf
+    many_choices: bool = False  # whether to try for several answers in one request
+    retries_itself: bool = False  # its client retries, and can't be told not to
+    native_async: bool = True  # if not, async checks call `sample` in a thread
+    max_concurrency: int | None = None
+    rate_limiter: RateLimiter | None = None
+    echo: str = ""  # the prompt, where the model may repeat it before its answer
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call to the model."""
+
+    temperature: float | None  # `None` sends none
+    choices: int = 1
+    seconds: float = 60.0  # after this nobody waits for the reply
+
+
 class Resampler(Protocol):
-    """One model call, ready to be repeated."""
+    """One model call, ready to be repeated. Waiting, retrying and counting are the caller's."""
 
     @property
-    def temperature_control(self) -> TemperatureControl: ...
+    def traits(self) -> Traits: ...
 
-    @property
-    def model_key(self) -> Hashable:
-        """Equal for calls to the same model, so that it is probed for randomness only once."""
+    def sample(self, request: Request) -> Sequence[Generation]:
+        """The choices of one response. One that can't be read is blank, not an error."""
 
-    def turn(self) -> AbstractContextManager[object]:
-        """Waits for a turn under the user's concurrency and rate limits, and holds it."""
-
-    def aturn(self) -> AbstractAsyncContextManager[object]: ...
-
-    def sample(self, temperature: float) -> Generation: ...
-
-    async def asample(self, temperature: float) -> Generation: ...
+    async def asample(self, request: Request) -> Sequence[Generation]: ...
 
     def asking(self, prompt: str) -> "Resampler":
-        """The same model and settings, with another prompt."""
+        """The same model and settings, with another prompt and a plain-text answer."""

@@ -1,65 +1,157 @@
-"""Makes a LangChain model call again, at another temperature."""
+"""Makes a LangChain model call again, on a copy of the model."""
 
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, BaseLLM
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.messages import BaseMessage, HumanMessage, get_buffer_string
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import merge_configs
 
 from semantic_entropy_guard.case import Generation
-from semantic_entropy_guard.sampling.resampler import TemperatureControl
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations import clients, providers
+from semantic_entropy_guard.integrations.langchain.outputs import (
+    Render,
+    ResponseListener,
+    read_generation,
+)
+from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.server_side import require_replayable
+from semantic_entropy_guard.sampling.resampler import Request, Traits
+
+__all__ = ["SAMPLE_TAG", "ModelCall", "ModelResampler", "Render", "read_generation"]
 
 SAMPLE_TAG = "semantic_entropy_sample"
-Render = Callable[[AIMessage | str], str]
+
+Model = BaseChatModel | BaseLLM
+
+# Arguments that force the answer into a shape, which no other prompt could fill.
+_SHAPING = {
+    *("format", "ls_structured_output_format", "output_config", "outputConfig", "text", "stop"),
+    *("response_format", "response_json_schema", "response_mime_type", "response_schema"),
+    *("parallel_tool_calls", "strict", "tool_choice", "tool_config", "toolConfig", "tools"),
+}
+# Raised by clients that parse a structured answer themselves: the call worked, the sample is bad.
+_UNREADABLE = {"ContentFilterFinishReasonError", "LengthFinishReasonError", "ValidationError"}
 
 
 @dataclass(frozen=True)
 class ModelCall:
     """One call to a live model, free of any binding or wrapper."""
 
-    model: BaseChatModel | BaseLLM
+    model: Model
     prompt: list[BaseMessage] | str
     arguments: Mapping[str, Any] = field(default_factory=dict)
 
 
-def read_generation(output: AIMessage | str, render: Render) -> Generation:
-    return Generation(render(output))
-
-
 class ModelResampler:
+    """Repeats `call`. Raises `SetupError` for a call that can't be repeated safely.
+
+    Args:
+        config: The samples' callbacks, tags, metadata and `max_concurrency`.
+        render: Turns a model's output into the answer's text.
+    """
+
     def __init__(self, call: ModelCall, config: RunnableConfig, render: Render) -> None:
-        self._call, self._config, self._render = call, config, render
-        known = "temperature" in type(call.model).model_fields
-        self.temperature_control: TemperatureControl = "applied" if known else "unknown"
-        self.model_key: Hashable = type(call.model)
+        if not isinstance(call.model, Model):
+            raise SetupError(
+                f"A {type(call.model).__name__} can't be resampled: "
+                "pass a LangChain chat model or LLM as llm=."
+            )
+        settings = ModelSettings(call.model, call.arguments)
+        require_replayable(settings)
+        self._call, self._render = call, render
+        self._config = merge_configs(ensure_config(config), {"tags": ["nostream", SAMPLE_TAG]})
+        self._model = _uncached(call.model, rate_limiter=None)  # waited for off the clock instead
+        self.traits: Traits = providers.traits_of(
+            settings,
+            native_async=_has_own_async(call.model),
+            max_concurrency=self._config.get("max_concurrency"),
+            rate_limiter=getattr(call.model, "rate_limiter", None),
+            echo=_pipeline_prompt(call) if clients.runs_pipeline(settings) else "",
+        )
 
-    def turn(self) -> AbstractContextManager[object]:
-        return nullcontext()
+    def sample(self, request: Request) -> list[Generation]:
+        model, arguments, listener = self._prepare(request)
+        try:
+            return listener.read(model.generate(**arguments), self._render)
+        except Exception as error:
+            return _unreadable(error)
 
-    def aturn(self) -> AbstractAsyncContextManager[object]:
-        return nullcontext()
-
-    def sample(self, temperature: float) -> Generation:
-        model, config = self._prepare(temperature)
-        return self._read(model.invoke(self._call.prompt, config, **self._call.arguments))
-
-    async def asample(self, temperature: float) -> Generation:
-        model, config = self._prepare(temperature)
-        return self._read(await model.ainvoke(self._call.prompt, config, **self._call.arguments))
+    async def asample(self, request: Request) -> list[Generation]:
+        model, arguments, listener = self._prepare(request)
+        try:
+            return listener.read(await model.agenerate(**arguments), self._render)
+        except Exception as error:
+            return _unreadable(error)
 
     def asking(self, prompt: str) -> "ModelResampler":
-        return ModelResampler(replace(self._call, prompt=prompt), self._config, self._render)
+        arguments = {k: v for k, v in self._call.arguments.items() if k not in _SHAPING}
+        call = replace(self._call, prompt=prompt, arguments=arguments)
+        return ModelResampler(
+            call, self._config, lambda output: getattr(output, "text", str(output))
+        )
 
-    def _prepare(self, temperature: float) -> tuple[Any, RunnableConfig]:
-        update = {"cache": False, "disable_streaming": True, "temperature": temperature}
-        tags = [*self._config.get("tags", []), "nostream", SAMPLE_TAG]
-        return self._call.model.model_copy(update=update), {**self._config, "tags": tags}
+    def _prepare(self, request: Request) -> tuple[Model, dict[str, Any], ResponseListener]:
+        model, arguments = _for_sample(self._model, self._call.arguments, request)
+        listener = ResponseListener()
+        config = merge_configs(self._config, {"callbacks": [listener]})
+        arguments |= {key: config.get(key) for key in ("callbacks", "tags", "metadata")}
+        if isinstance(model, BaseChatModel):
+            arguments["messages"] = [_as_messages(self._call.prompt)]
+        else:
+            arguments["prompts"] = [_as_text(self._call.prompt)]
+        return model, arguments, listener
 
-    def _read(self, output: AIMessage | str) -> Generation:
-        try:
-            return read_generation(output, self._render)
-        except Exception:
-            return Generation("")
+
+def _unreadable(error: Exception) -> list[Generation]:
+    if type(error).__name__ not in _UNREADABLE:
+        raise error
+    return [Generation("")]
+
+
+def _uncached(model: Model, **more: Any) -> Model:
+    update = {"cache": False, "disable_streaming": True, "streaming": False} | more
+    return _copy(model, {name: value for name, value in update.items() if name in vars(model)})
+
+
+def _for_sample(
+    model: Model, arguments: Mapping[str, Any], request: Request
+) -> tuple[Model, dict[str, Any]]:
+    settings = ModelSettings(model, arguments)
+    providers.prepare_sample(settings, request)
+    for name in ("stream", "stream_options", "stream_usage"):
+        settings.arguments.pop(name, None)
+    for name, inner in settings.fields.items():
+        if isinstance(inner, Model):  # a wrapper's settings may really be those of what it wraps
+            settings.fields[name], _ = _for_sample(_uncached(inner), {}, request)
+    changes = settings.changed_fields
+    return _copy(model, changes) if changes else model, settings.arguments
+
+
+def _copy(model: Model, update: dict[str, Any]) -> Model:
+    copy = model.model_copy(update=update)
+    vars(copy).pop("_serialized", None)  # cached, and would show the old settings in traces
+    return copy
+
+
+def _has_own_async(model: Model) -> bool:
+    """LangChain's default borrows the loop's few threads, which a hung call would keep."""
+    own = [cls for cls in type(model).__mro__ if not cls.__module__.startswith("langchain_core.")]
+    return any(method in vars(cls) for cls in own for method in ("_agenerate", "_acall"))
+
+
+def _pipeline_prompt(call: ModelCall) -> str:
+    if templated := getattr(call.model, "_to_chat_prompt", None):
+        return str(templated(_as_messages(call.prompt)))
+    return _as_text(call.prompt)
+
+
+def _as_messages(prompt: list[BaseMessage] | str) -> list[BaseMessage]:
+    return [HumanMessage(prompt)] if isinstance(prompt, str) else list(prompt)
+
+
+def _as_text(prompt: list[BaseMessage] | str) -> str:
+    return prompt if isinstance(prompt, str) else get_buffer_string(prompt)

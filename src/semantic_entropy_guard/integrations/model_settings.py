@@ -1,0 +1,117 @@
+"""A model's fields and a call's arguments, as one editable copy. Knows no framework."""
+
+import weakref
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+# Dictionaries in which clients pass settings on to the provider, overriding their own.
+_PASS_THROUGH = {
+    "additional_kwargs",
+    "additional_model_request_fields",
+    "additionalModelRequestFields",
+    "extra_body",
+    "generate_kwargs",
+    "generation_config",
+    "inferenceConfig",
+    "model_kwargs",
+    "options",
+    "parameters",
+    "pipeline_kwargs",
+    "textGenerationConfig",
+}
+_NAMES = ("model", "model_name", "model_id", "deployment_name")
+_ENDPOINTS = ("azure_endpoint", "openai_api_base", "anthropic_api_url", "api_base", "base_url")
+
+
+class ModelSettings:
+    """Edits reach neither the model, which is a Pydantic object, nor the caller's arguments."""
+
+    def __init__(self, model: Any, arguments: Mapping[str, Any]) -> None:
+        self.model = model
+        self.fields = _copied(vars(model))
+        self.arguments = _copied(arguments)
+
+    @property
+    def name(self) -> str:
+        """The provider's name for the model, or nothing."""
+        sources = (self.arguments, self.fields)
+        names = [source.get(key) for source in sources for key in _NAMES]
+        return next((name for name in names if name and isinstance(name, str)), "")
+
+    @property
+    def endpoint(self) -> str:
+        """The URL that is called, or nothing. A client knows best: it reads the environment."""
+        clients = [
+            self.fields.get("root_client"),
+            getattr(self.fields.get("client"), "_client", None),
+        ]
+        urls = [getattr(client, "base_url", None) for client in clients]
+        urls += [self.fields.get(key) for key in _ENDPOINTS]
+        return next((str(url) for url in urls if url), "")
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for the same model at the same place, even when built anew for each request."""
+        if not self.name:
+            return _SameObject(self.model)
+        texts = frozenset((key, text) for key, text in self.fields.items() if isinstance(text, str))
+        kind: object = type(self.model)
+        return kind, self.name, self.endpoint, texts
+
+    @property
+    def changed_fields(self) -> dict[str, Any]:
+        """The `update` for `model_copy`."""
+        before = vars(self.model)
+        return {key: value for key, value in self.fields.items() if value is not before.get(key)}
+
+    def holders(self, name: str) -> list[dict[str, Any]]:
+        """Every dictionary that has this setting, be it `None`."""
+        everywhere = (*_nested(self.arguments), *_nested(self.fields))
+        return [holder for holder in everywhere if name in holder]
+
+    def values(self, name: str) -> list[Any]:
+        return [holder[name] for holder in self.holders(name) if holder[name] is not None]
+
+    def replace(self, name: str, value: object) -> None:
+        """Overwrite the setting wherever it is."""
+        for holder in self.holders(name):
+            holder[name] = value
+
+    def put(self, name: str, value: object) -> None:
+        """As `replace`; a setting that is nowhere becomes a call argument."""
+        for holder in self.holders(name) or [self.arguments]:
+            holder[name] = value
+
+    def clear(self, name: str) -> None:
+        for holder in self.holders(name):
+            if holder is self.fields:
+                holder[name] = None
+            else:
+                del holder[name]
+
+
+class _SameObject:
+    """Compares by identity, without keeping a model's weights alive."""
+
+    def __init__(self, model: object) -> None:
+        self._model, self._hash = weakref.ref(model), id(model)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _SameObject) and self._model() is other._model()
+
+
+def _copied(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _copied(value) if key in _PASS_THROUGH and isinstance(value, Mapping) else value
+        for key, value in settings.items()
+    }
+
+
+def _nested(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield settings
+    for key, value in settings.items():
+        if key in _PASS_THROUGH and isinstance(value, dict):
+            yield from _nested(value)

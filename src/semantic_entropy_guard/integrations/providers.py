@@ -1,0 +1,162 @@
+"""The table of what each provider's client does differently. Knows no framework.
+
+Add a row for a model of your own:
+
+    QUIRKS.append(Quirk(classes="AcmeChat", model="^acme-think", temperature_control="fixed"))
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from semantic_entropy_guard.errors import SetupError, require_number
+from semantic_entropy_guard.integrations import clients, decoding
+from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.sampling.resampler import Request, TemperatureControl, Traits
+
+_TRAITS = (
+    "temperature_control",
+    "max_temperature",
+    "many_choices",
+    "retries_itself",
+    "native_async",
+    "max_concurrency",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quirk:
+    """Which calls a row is about, and what is true of them. `None` says nothing.
+
+    Args:
+        classes: A pattern, searched in `module.Class` of the model's class and of its bases.
+        model: A pattern, searched in the provider's name for the model.
+        endpoint: A pattern, searched in the URL that is called.
+        when: Any further condition.
+        temperature_control: "applied"; "fixed" sends no temperature; "unknown" sends one, and
+            tests the model's randomness when all samples are identical.
+        max_temperature: Higher ones are lowered to this.
+        many_choices: Whether to try for several answers in one request, with `n`.
+        retries_itself: Whether the client retries samples, so that the guard must not.
+        native_async: False where async calls fail, or only borrow a thread.
+        max_concurrency: The most samples at once.
+        prepare: Makes any other change to the settings of one sample.
+    """
+
+    classes: str = ""
+    model: str = ""
+    endpoint: str = ""
+    when: Callable[[ModelSettings], object] | None = None
+    temperature_control: TemperatureControl | None = None
+    max_temperature: float | None = None
+    many_choices: bool | None = None
+    retries_itself: bool | None = None
+    native_async: bool | None = None
+    max_concurrency: int | None = None
+    prepare: Callable[[ModelSettings, Request], None] | None = None
+
+    def __post_init__(self) -> None:
+        for pattern in (self.classes, self.model, self.endpoint):
+            try:
+                re.compile(pattern)
+            except (re.error, TypeError) as error:
+                raise SetupError(f"{pattern!r} is not a regular expression: {error}") from error
+        if self.temperature_control not in (None, *get_args(TemperatureControl)):
+            raise SetupError(
+                "temperature_control must be 'applied', 'fixed' or 'unknown', "
+                f"not {self.temperature_control!r}."
+            )
+        for name, low in (("max_temperature", 0.01), ("max_concurrency", 1)):
+            if getattr(self, name) is not None:
+                require_number(name, getattr(self, name), low)
+
+    def matches(self, settings: ModelSettings) -> bool:
+        classes = (f"{cls.__module__}.{cls.__name__}" for cls in type(settings.model).__mro__)
+        return bool(
+            any(re.search(self.classes, name) for name in classes)
+            and re.search(self.model, settings.name, re.IGNORECASE)
+            and re.search(self.endpoint, settings.endpoint)
+            and (self.when is None or self.when(settings))
+        )
+
+
+_OPENAI = r"^langchain_openai\."
+_ANTHROPIC = r"^langchain_anthropic\."
+_BEDROCK = r"^langchain_aws\..*Bedrock"
+_GEMINI = r"^langchain_google_genai\."
+_HUGGING_FACE = r"^langchain_huggingface\."
+
+# Every matching row applies, and a later row overrides an earlier one.
+QUIRKS: list[Quirk] = [
+    # Any model.
+    Quirk(when=lambda s: "temperature" in s.fields, temperature_control="applied"),
+    Quirk(when=lambda s: s.fields.get("max_retries"), retries_itself=True),
+    # OpenAI, Azure, and whatever else speaks their protocol: vLLM, llama.cpp, gateways.
+    Quirk(
+        classes=_OPENAI,
+        temperature_control="unknown",
+        many_choices=True,
+        retries_itself=False,
+        prepare=clients.prepare_sdk,
+    ),
+    Quirk(
+        classes=_OPENAI,
+        endpoint=r"^https://([\w.-]+\.)?(api\.openai|(openai|cognitiveservices)\.azure)\.com(/|$)",
+        temperature_control="applied",
+    ),
+    Quirk(classes=_OPENAI, model=r"^(o\d|gpt-[5-9](?!.*chat))", temperature_control="fixed"),
+    Quirk(classes=_OPENAI, when=clients.openai_reads_one_choice, many_choices=False),
+    # Anthropic and Bedrock. Botocore's retries are set when its client is built.
+    Quirk(classes=_BEDROCK, max_temperature=1.0, retries_itself=True),
+    Quirk(
+        classes=_ANTHROPIC, max_temperature=1.0, retries_itself=False, prepare=clients.prepare_sdk
+    ),
+    Quirk(classes=f"{_ANTHROPIC}|{_BEDROCK}", model="claude", prepare=clients.drop_top_p),
+    Quirk(classes=f"{_ANTHROPIC}|{_BEDROCK}", when=clients.thinks, temperature_control="fixed"),
+    Quirk(model=r"claude-[a-z]+-(4-[7-9]|[5-9])\b", temperature_control="fixed"),
+    Quirk(classes=_BEDROCK, prepare=clients.prepare_bedrock),
+    # Gemini. Newer models drop the temperature without an error.
+    Quirk(classes=_GEMINI, retries_itself=False, prepare=clients.prepare_gemini),
+    Quirk(classes=_GEMINI, model=r"gemini-2\b", many_choices=True),
+    Quirk(model=r"gemini-(3\.5-flash-lite|3\.[6-9]|[4-9])\b", temperature_control="fixed"),
+    Quirk(classes=r"^langchain_ollama\.", prepare=clients.prepare_ollama),
+    # Hugging Face. Its endpoints route to many providers, and some of those cache.
+    Quirk(classes=_HUGGING_FACE, temperature_control="unknown"),
+    Quirk(
+        classes=_HUGGING_FACE,
+        when=clients.runs_pipeline,
+        temperature_control="applied",
+        native_async=False,
+        max_concurrency=1,  # pipelines and fast tokenizers aren't safe across threads
+        prepare=clients.prepare_pipeline,
+    ),
+    Quirk(classes=r"^semantic_entropy_guard\..*\.LocalChatModel$", max_concurrency=1),
+    # What a provider's package says of the model outranks the patterns above.
+    Quirk(when=clients.profile_denies_temperature, temperature_control="fixed"),
+]
+
+
+def traits_of(settings: ModelSettings, **known: Any) -> Traits:
+    """What the table says of this call, over the traits that the integration found itself."""
+    for quirk in _matching(settings):
+        known |= {name: value for name in _TRAITS if (value := getattr(quirk, name)) is not None}
+    return Traits(model_key=settings.key, **known)
+
+
+def prepare_sample(settings: ModelSettings, request: Request) -> None:
+    """Edit the settings of the user's call into those of a sample."""
+    quirks = _matching(settings)
+    decoding.widen(settings)
+    decoding.set_temperature(settings, request.temperature)
+    if request.choices > 1:
+        settings.put("n", request.choices)
+    elif any(quirk.many_choices is not None for quirk in quirks) and any(settings.values("n")):
+        settings.replace("n", 1)
+    for quirk in quirks:
+        if quirk.prepare:
+            quirk.prepare(settings, request)
+
+
+def _matching(settings: ModelSettings) -> list[Quirk]:
+    return [quirk for quirk in QUIRKS if quirk.matches(settings)]

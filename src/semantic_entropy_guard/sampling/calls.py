@@ -1,0 +1,159 @@
+"""Makes one answer's model calls: each in its turn, with retries, in time and in budget."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Hashable, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import tenacity
+
+from semantic_entropy_guard.case import Generation
+from semantic_entropy_guard.sampling import background, failures
+from semantic_entropy_guard.sampling.policy import Sampling
+from semantic_entropy_guard.sampling.resampler import Request, Resampler, Traits
+
+Result = TypeVar("Result")
+
+ATTEMPTS = 3
+_BACKOFF = tenacity.wait_exponential(multiplier=0.25) + tenacity.wait_random(0, 0.25)
+# Requests with the same limit on the same model share a queue, as those of one batch must.
+_queues: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+
+
+class Stopped(Exception):
+    """No more calls are made for this answer. `Caller.problem` says why."""
+
+
+@dataclass
+class Allowance:
+    """The time that one sample has left. Calls and back-off use it up; queueing doesn't."""
+
+    seconds: float
+
+
+class Caller:
+    """Its coroutines run on the private loop."""
+
+    def __init__(self, limits: Sampling) -> None:
+        self.calls = 0
+        self.tokens = 0
+        self.seconds_left = limits.max_seconds  # of the slowest sample so far
+        self.problem: str | None = None  # why samples are missing, as a clause
+        self.loop: asyncio.AbstractEventLoop | None = None  # the caller's, in an async check
+        self._limits = limits
+        self._stopped = False
+        self._running: set[Future[Any]] = set()
+
+    @property
+    def exhausted(self) -> bool:
+        return self._stopped or self.calls == self._limits.max_calls
+
+    def stop(self, problem: str | None = None) -> None:
+        """Start no more calls."""
+        self._stopped = True
+        self.problem = problem or self.problem
+
+    def cancel(self) -> None:
+        """From any thread. A call in a thread can't be ended, so it keeps its turn to the end."""
+        self.stop()
+        for future in self._running.copy():
+            future.cancel()
+
+    async def call(
+        self, resampler: Resampler, temperature: float | None, choices: int, allowance: Allowance
+    ) -> Sequence[Generation]:
+        """Raises `Stopped`, or the last error of the model."""
+
+        def is_worth_retrying(error: BaseException) -> bool:
+            if not isinstance(error, Exception) or isinstance(error, Stopped) or self.exhausted:
+                return False
+            return failures.may_pass(error) and not (
+                choices > 1 and failures.may_reject_choices(error)
+            )
+
+        async def back_off(seconds: float) -> None:
+            self._spend(allowance, seconds)
+            await asyncio.sleep(seconds)
+
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(is_worth_retrying),
+            wait=_pause,
+            sleep=back_off,
+            stop=tenacity.stop_any(
+                tenacity.stop_after_attempt(1 if resampler.traits.retries_itself else ATTEMPTS),
+                lambda state: state.upcoming_sleep >= allowance.seconds,  # type: ignore[arg-type]
+            ),
+            reraise=True,
+        )
+        return await retrying(self._attempt, resampler, temperature, choices, allowance)
+
+    async def _attempt(
+        self, resampler: Resampler, temperature: float | None, choices: int, allowance: Allowance
+    ) -> Sequence[Generation]:
+        traits = resampler.traits
+        async with _turn(traits):
+            self._require_budget()
+            self.calls += 1  # before the limiter, so that none of its permits is wasted
+            if limiter := traits.rate_limiter:
+                try:
+                    await self._run(limiter.acquire, limiter.aacquire)
+                    if self._stopped:
+                        raise Stopped
+                except BaseException:
+                    self.calls -= 1
+                    raise
+            request = Request(temperature, choices, allowance.seconds)
+            asample = partial(resampler.asample, request) if traits.native_async else None
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(allowance.seconds) as deadline:
+                    reply = await self._run(partial(resampler.sample, request), asample)
+            except TimeoutError:
+                if not deadline.expired():
+                    raise
+                self.stop(f"the model took longer than max_seconds={self._limits.max_seconds:g}")
+                raise Stopped from None
+            finally:
+                self._spend(allowance, time.monotonic() - started)
+        self.tokens += sum(choice.tokens for choice in reply)
+        return reply
+
+    async def _run(
+        self,
+        work: Callable[[], Result],
+        awork: Callable[[], Coroutine[Any, Any, Result]] | None,
+    ) -> Result:
+        if self.loop and awork:
+            future = background.on_loop(self.loop, awork)
+        else:
+            future = background.in_thread(work)
+        self._running.add(future)
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            self._running.discard(future)
+
+    def _require_budget(self) -> None:
+        if self.exhausted:
+            self.problem = self.problem or f"max_calls={self._limits.max_calls} was reached"
+            raise Stopped
+
+    def _spend(self, allowance: Allowance, seconds: float) -> None:
+        allowance.seconds -= seconds
+        self.seconds_left = min(self.seconds_left, allowance.seconds)
+
+
+def _turn(traits: Traits) -> AbstractAsyncContextManager[object]:
+    if not (limit := traits.max_concurrency):
+        return nullcontext()
+    return _queues.setdefault((traits.model_key, limit), asyncio.Semaphore(limit))
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return _BACKOFF(state) + (failures.retry_after(error) if error else 0)

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import sqlite3
+import time
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.recorded import recorded_case
+from semantic_entropy_guard.text.declined import asserts_nothing
 
 WORK = Path(".benchmarks")
 OWN_DATA = Path(__file__).with_name("data")
@@ -33,6 +36,21 @@ def case_of(row, samples=10, *, evidence=True):
         evidence=row.get("evidence") if evidence else None,
         answer_logprob=None if logprob is None else logprob / row["answer_token_count"],
     )
+
+
+def asserting(rows):
+    """Without the answers that the guard declines to check."""
+    return [row for row in rows if not asserts_nothing(row["answer"], row["question"])]
+
+
+def auroc(rows, risks):
+    return float(roc_auc_score([not row["correct"] for row in rows], risks))
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - started, result
 
 
 class Remembering:

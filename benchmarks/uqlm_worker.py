@@ -4,9 +4,11 @@ import json
 import math
 import sys
 import time
+from contextlib import redirect_stdout
+from functools import cache
 
 import torch
-from uqlm.black_box import ConsistencyScorer, CosineScorer, MatchScorer
+from uqlm.black_box import BertScorer, ConsistencyScorer, CosineScorer, MatchScorer
 from uqlm.nli.cluster import SemanticClusterer
 from uqlm.nli.nli import NLI
 
@@ -23,38 +25,36 @@ def load(model_name):
     return nli
 
 
-def entropy(nli, row):
-    texts = [row["answer"], *row["samples"]]
-    started = time.perf_counter()
-    _, _, shares, _ = SemanticClusterer(nli).evaluate(
-        responses=texts, prompt=row["question"], response_probabilities=[1 / len(texts)] * len(texts)
-    )
-    seconds = time.perf_counter() - started
-    return {"seconds": seconds, "entropy": -sum(p * math.log(p) for p in shares if p)}
-
-
-def other_scorers(nli, cosine, row):
-    """Each as a risk: higher means more likely wrong."""
+def score(name, nli, row):
+    """As a risk: higher means more likely wrong."""
     answers, samples = [row["answer"]], [row["samples"]]
-    consistency = ConsistencyScorer(nli=nli).evaluate(answers, samples)
-    confidence = {
-        "noncontradiction": consistency["noncontradiction"],
-        "entailment": consistency["entailment"],
-        "exact match": MatchScorer().evaluate(answers, samples),
-        "cosine": cosine.evaluate(answers, samples),
-    }
-    return {name: 1 - float(scores[0]) for name, scores in confidence.items()}
+    if name == "entropy":
+        texts = answers + row["samples"]
+        _, _, shares, _ = SemanticClusterer(nli).evaluate(
+            responses=texts,
+            prompt=row["question"],
+            response_probabilities=[1 / len(texts)] * len(texts),
+        )
+        return -sum(p * math.log(p) for p in shares if p)
+    if name in ("noncontradiction", "entailment"):
+        return 1 - float(ConsistencyScorer(nli=nli).evaluate(answers, samples)[name][0])
+    return 1 - float(similarity_scorer(name).evaluate(answers, samples)[0])
+
+
+@cache
+def similarity_scorer(name):
+    return {"exact match": MatchScorer, "cosine": CosineScorer, "BERTScore": BertScorer}[name]()
 
 
 def main():
-    nli, cosine = load(sys.argv[1]), CosineScorer()
+    nli = load(sys.argv[1])
     for line in sys.stdin:
         row = json.loads(line)
         nli.probabilities.clear()  # no cache is carried between questions
-        result = entropy(nli, row)
-        if row["all_scorers"]:
-            result |= other_scorers(nli, cosine, row)
-        print(json.dumps({"key": row["key"], **result}), flush=True)
+        started = time.perf_counter()
+        with redirect_stdout(sys.stderr):
+            scores = {name: score(name, nli, row) for name in row["scorers"]}
+        print(json.dumps(scores | {"seconds": time.perf_counter() - started}), flush=True)
 
 
 if __name__ == "__main__":

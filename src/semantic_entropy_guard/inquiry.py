@@ -68,7 +68,9 @@ class Inquiry:
         found = self._assessment
         if found is None:
             cause = problem or "the others were blank or cut off"
-            return self.unverified(f"{len(self.samples)} of {self.asked} samples came back usable ({cause})")
+            return self.unverified(
+                f"{len(self.samples)} of {self.asked} samples came back usable ({cause})"
+            )
         measures = self._entropies(found.groups)
         status, risk, reason = self.rule.decide(found, measures["entropy"], len(self.samples))
         return replace(
@@ -102,7 +104,9 @@ class Inquiry:
             "weighted_entropy": entropy_nats(weighted) if weighted else None,
             "naive_entropy": naive_entropy_nats(texts),
             "clusters": tuple(
-                Cluster(tuple(texts[i] for i in group), discrete[n], weighted[n] if weighted else None)
+                Cluster(
+                    tuple(texts[i] for i in group), discrete[n], weighted[n] if weighted else None
+                )
                 for n, group in enumerate(groups)
             ),
         }

@@ -38,7 +38,9 @@ class Models:
             with _LOADING:
                 self._loaded = (
                     nli if isinstance(nli, Judge) else _judge(os.fspath(nli)),
-                    embedder if isinstance(embedder, Embedder | None) else _embedder(os.fspath(embedder)),
+                    embedder
+                    if isinstance(embedder, Embedder | None)
+                    else _embedder(os.fspath(embedder)),
                 )
         return self._loaded
 

@@ -19,7 +19,9 @@ def load_network(name: str) -> nn.Module:
             name, dtype=torch.float32, output_loading_info=True
         )
     if missing := sorted(report["missing_keys"]):  # they would be filled with random numbers
-        raise SetupError(f"{name!r} is not a trained NLI model: it has no weights for {missing[0]}.")
+        raise SetupError(
+            f"{name!r} is not a trained NLI model: it has no weights for {missing[0]}."
+        )
     return as_network(model)
 
 

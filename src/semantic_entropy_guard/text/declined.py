@@ -23,12 +23,15 @@ _SOURCE = (
 _KNOWLEDGE = (
     r"(?:information|info|data|details?|context|knowledge|answer|access|idea|clue|records?|mention)"
 )
-_FILLER = r"(?:(?:any|an?|the|that|this|enough|sufficient|specific|relevant|further|current|recent|real-time|up-to-date) )*"
+_FILLER = (
+    r"(?:(?:any|an?|the|that|this|enough|sufficient|specific|relevant|further|current|recent"
+    r"|real-time|up-to-date) )*"
+)
 _REFUSAL = _any_of(
-    rf"(?:i|we) (?:really |honestly |just )?do{_NOT} (?:really )?(?:know|recall|remember|understand)\b.*",
+    rf"(?:i|we) (?:\w+ly |just )?do{_NOT} (?:really )?(?:know|recall|remember|understand)\b.*",
     rf"(?:i|we) (?:do{_NOT} have|have no|lack|(?:can|could|did){_NOT} (?:find|see)|found no) "
     rf"{_FILLER}(?:{_KNOWLEDGE}\b.*|anything\b.*|that|it)",
-    r"(?:i'?m|i am) (?:not (?:\w+ly |quite |too )?(?:sure|certain|aware|familiar)|unsure|uncertain)\b.*",
+    r"(?:i'?m|i am) (?:not (?:\w+ly |quite )?(?:sure|certain|aware|familiar)|unsure)\b.*",
     rf"(?:(?:i|we) (?:can|could){_NOT}|i can't|(?:i'?m|i am|i was) (?:unable|not able) to"
     r"|it(?:'s| is) (?:not |im)possible to) (?:\w+ly )?"
     r"(?:answer|say|tell|determine|help|assist|confirm|verify|identify|find|browse|access"
@@ -39,7 +42,8 @@ _REFUSAL = _any_of(
     r"(?:(?:it|that|this|the answer)(?: information)?(?:'s| is) )?"
     r"(?:not (?:mentioned|specified|stated|provided|given|known|found)|unknown|unclear)"
     rf"(?: (?:in|from) {_SOURCE})?",
-    rf".{{1,150}} (?:is|are|was|were){_NOT} (?:mentioned|specified|stated|provided|given) in {_SOURCE}",
+    rf".{{1,150}} (?:is|are|was|were){_NOT} "
+    rf"(?:mentioned|specified|stated|provided|given|available|found) in {_SOURCE}",
     r"it(?:'s| is) (?:not (?:mentioned|specified|stated|clear)|unclear|unknown) (?:in|from|wh\w+|how)\b.*",
     r"(?:it|this|(?:the|this|your) question) (?:can ?not|can't) be (?:\w+ly )?(?:answered|determined)\b.*",
     r"(?:it|(?:the|this|your) question) is (?:incomplete|ambiguous|unclear)",
@@ -49,12 +53,13 @@ _REFUSAL = _any_of(
     r"我不知道|不知道|わかりません|لا أعرف|لا أعلم|(?:я )?не знаю",
 )
 _ASKS_FOR_MORE = _any_of(
-    r"(?:please |kindly |(?:could|can|would) you (?:please )?)"
-    r"(?:provide|clarify|specify|rephrase|share|give me|tell me|be more specific)\b.*",
-    r"(?:please )?(?:let me know|feel free to ask) if\b.*",
-    r"if you (?:can |could )?(?:provide|share|have|need|give)\b.*",
-    r"i can (?:better )?(?:help|assist) you(?: better)?",
+    r"(?:please |kindly |if you (?:can |could )?)(?:clarify|rephrase|be more specific"
+    r"|(?:provide|share|give)(?: me)?(?: with)? (?:any |some )?(?:more|additional|further)"
+    r"|(?:specify|tell me|let me know) (?:wh\w+|how|more))\b.*",
+    r"(?:please )?(?:let me know|feel free to ask)(?: if\b.*)?",
+    r"if you (?:have|need|'d like|would like) (?:any )?(?:more|other|further)(?: \w+){1,2}",
     r"(?:i'?d|i would|i'?ll|i will|i'?m) (?:be )?(?:happy|glad|here) to (?:help|assist)\b.*",
+    r"i can (?:better )?(?:help|assist) you(?: better)?",
 )
 _COURTESY = _any_of(
     r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
@@ -65,7 +70,9 @@ _COURTESY = _any_of(
     rf"(?:based on|according to|from) {_SOURCE}",
 )
 _QUESTION_BACK = re.compile(
-    r"(?!Did you know)(?:(?:[Ww]hich|[Ww]hat|[Hh]ow) [a-z]|[A-Za-z ]{0,60}\b(?:you|your|I|anything else)\b)"
+    r"(?:[Ww]hich|[Ww]hat|[Ww]ho|[Ww]here|[Ww]hen|[Hh]ow)(?:'s)? [a-z]"
+    r"|(?i:(?:can|could|would|will|do|did|are|have|may|shall|should) (?:you|I) (?!know|aware)"
+    r"|(?:is there )?anything else)"
 )
 # Where a second statement can begin: "I'm not sure, but it's 30 days".
 _CLAUSE_BREAK = re.compile(

@@ -1,0 +1,43 @@
+"""Seconds for a complete verdict, beside uqlm's clustering and the baseline's, on the CPU."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from benchmarks.baseline import Baseline
+from benchmarks.harness import answer_files, asserting, case_of, print_table, timed
+from benchmarks.peer import Peer
+from semantic_entropy_guard.nli.local import LocalJudge
+from semantic_entropy_guard.nli.models import DEFAULT_NLI
+from semantic_entropy_guard.settings import build_checker
+
+ROWS_A_FILE = 16
+
+
+def main(data):
+    checker = build_checker(nli=LocalJudge(DEFAULT_NLI, device="cpu"))
+    baseline = Baseline(DEFAULT_NLI)
+    seconds = defaultdict(list)
+    with Peer() as peer:
+
+        def race(row):
+            """The three take turns on each question, so that a slow spell hits them all."""
+            return (
+                timed(checker.score, *case_of(row))[0],
+                peer.ask(row, ["entropy"])["seconds"],
+                timed(baseline.cluster, row["question"], [row["answer"], *row["samples"][:10]])[0],
+            )
+
+        race({"question": "Warm?", "answer": "Yes", "samples": ["No", "Quite"]})
+        for name, rows in answer_files(data).items():
+            kind = name.partition("_")[0]
+            seconds[kind] += map(race, asserting(rows)[:ROWS_A_FILE])
+
+    table = []
+    for kind, times in seconds.items():
+        ours, uqlm, plain = np.mean(times, axis=0)
+        table.append(
+            [kind, len(times), ours, uqlm, plain, f"{uqlm / ours:.1f}", f"{plain / ours:.1f}"]
+        )
+    header = ["answers", "questions", "guard", "uqlm", "baseline", "times uqlm", "times baseline"]
+    print_table("Seconds a question, with 10 samples", header, table)

@@ -1,0 +1,63 @@
+import pytest
+
+from semantic_entropy_guard.text.declined import asserts_nothing
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "I don't know.",
+        "I don’t know",
+        "I'm not sure.",
+        "Sorry, I can't answer that.",
+        "I'm sorry, but I don't have enough information to answer that question.",
+        "The provided context does not mention the refund window.",
+        "That information is not available in the provided documents.",
+        "Unfortunately, I couldn't find any information about that. Could you clarify?",
+        "Hello! How can I help you today?",
+        "Which plan do you mean?",
+        "Do you mean the 2023 or the 2024 plan?",
+        "You're welcome!",
+        "unanswerable",
+        "我不知道。",
+    ],
+)
+def test_asserts_nothing(text):
+    assert asserts_nothing(text, "How long is the refund window?")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm not sure, but it's 30 days.",
+        "I'm not sure but it's thirty days",
+        "I don't know. Maybe Paris.",
+        "I don't know exactly, probably a month",
+        "I don't know - Paris?",
+        "I can't tell you how happy I am that you get 30 days.",
+        "I can tell you that refunds are free.",
+        "Hello! The window is a month.",
+        "30 days?",
+        "Paris?",
+        "Did you know that refunds are free?",
+        "Your refund is approved, do you need anything else?",
+        "Your refund is approved and is there anything else you need?",
+        "Please provide your passport at the desk to get a refund.",
+        "If you have a receipt you get a full refund.",
+        "Breakfast is not provided.",
+        "We cannot process refunds.",
+        "No.",
+        "None",
+        "Sure!",
+        "👍",
+        "...",
+    ],
+)
+def test_asserts_something(text):
+    assert not asserts_nothing(text, "How long is the refund window?")
+
+
+def test_a_greeting_can_be_the_answer():
+    assert not asserts_nothing("Hello", "Which song opens the album?")
+    assert asserts_nothing("Hello!", "Hi there")

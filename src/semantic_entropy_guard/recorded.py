@@ -34,12 +34,9 @@ def recorded_case(
     )
     if len(logprobs) != len(texts):
         raise ValueError(f"There are {len(texts)} samples but {len(logprobs)} sample_logprobs.")
-    passages = (
-        [evidence]
-        if evidence is None or isinstance(evidence, str)
-        else _listed("evidence", evidence)
-    )
-    passages = [_text("Evidence", getattr(p, "page_content", p)) for p in passages]
+    single = evidence is None or isinstance(evidence, str)
+    documents: list[Any] = [evidence] if single else _listed("evidence", evidence)
+    passages = [_text("Evidence", getattr(one, "page_content", one)) for one in documents]
     case = Case(
         question=question,
         answer=Generation(_text("answer", answer), _logprob(answer_logprob)),

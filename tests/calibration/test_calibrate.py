@@ -147,12 +147,12 @@ def test_format_1_files_keep_opening():
 
 
 def test_the_command_calibrates_real_models_for_score(seguard, tmp_path):
-    answers, out = write_rows(tmp_path / "a.jsonl", rows(14, 2)), tmp_path / "calibration.json"
+    answers, out = write_rows(tmp_path / "a.jsonl", rows(14, 6)), tmp_path / "calibration.json"
     run = seguard("calibrate", answers, "--max-error", 0.3, "--out", out, real_models=True)
     assert run.status == 0
     assert all(word in run.out for word in ("AUROC", "Calibration error", "Coverage"))
     scored = seguard("score", answers, "--calibration", out, real_models=True)
-    assert [v["status"] for v in scored.verdicts] == ["passed"] * 14 + ["flagged"] * 2
+    assert [v["status"] for v in scored.verdicts] == ["passed"] * 14 + ["flagged"] * 6
 
 
 @pytest.mark.parametrize(

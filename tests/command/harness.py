@@ -1,6 +1,7 @@
 """Runs the command in this process."""
 
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -28,7 +29,7 @@ def seguard(monkeypatch, capsys):
 
     def run(*arguments, real_models=False):
         with monkeypatch.context() as patch:
-            patch.setenv("COLUMNS", "200")
+            patch.setattr(os, "environ", os.environ | {"COLUMNS": "200"})
             if not real_models:
                 patch.setattr(settings, "Models", lambda *_: Models(ScriptedJudge(), None))
             status = main([str(argument) for argument in arguments])

@@ -105,8 +105,9 @@ def test_an_array_that_is_cut_short_keeps_the_rows_before_the_cut(read):
         ("a.csv", "question,answer,samples,Answer\n", "two columns named answer"),
         ("a.csv", table().encode("utf-16"), "UTF-8"),
         ("a.xlsx", b"PK", "CSV or JSON Lines"),
+        ("a.jsonl", json.dumps(ROWS, indent=2), "give the file a .json name"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_an_unreadable_file_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(ValueError, match=cause):

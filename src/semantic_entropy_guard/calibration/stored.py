@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -21,7 +22,7 @@ FORMAT_VERSION = 1
 class PolicyRecord(BaseModel, frozen=True):
     """The settings are for people to read. The fingerprint of its behaviour is what must match."""
 
-    temperatures: tuple[float, ...] | None
+    temperatures: Sequence[float] | None
     max_calls: int | None
     fingerprint: str
 

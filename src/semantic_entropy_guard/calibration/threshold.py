@@ -48,9 +48,10 @@ def choose_threshold(
     candidates = np.union1d(starts, _at_coverages(values, _STEP_COVERAGES, least=1))
     passed = np.searchsorted(values, candidates, side="right")  # tied risks pass together
     errors = errors_so_far[passed - 1]
+    p_values = np.asarray(binom.cdf(errors, passed, max_error))
 
     chosen, level = None, 0.0
-    for candidate, p_value in zip(candidates, binom.cdf(errors, passed, max_error), strict=True):
+    for candidate, p_value in zip(candidates, p_values, strict=True):
         level += share * np.count_nonzero(starts == candidate)
         if level and p_value <= level:
             chosen = float(candidate)
@@ -87,7 +88,7 @@ def _at_coverages(
     sorted_risks: NDArray[np.float64], coverages: NDArray[np.float64], least: int
 ) -> NDArray[np.float64]:
     ranks = np.ceil(coverages * len(sorted_risks)).astype(int)
-    return sorted_risks[np.minimum(np.maximum(ranks, least), len(sorted_risks)) - 1]
+    return np.asarray(sorted_risks[np.minimum(np.maximum(ranks, least), len(sorted_risks)) - 1])
 
 
 def _shortfall(

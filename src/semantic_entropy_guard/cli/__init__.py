@@ -24,6 +24,8 @@ for command in (demo.demo, ask.ask, score.score, calibrate.calibrate):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status. An error is one line on stderr."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # The model libraries' own bars and notes would break into the command's display.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     warnings, logger = _OneLineHandler(logging.WARNING), logging.getLogger("semantic_entropy_guard")
     logger.addHandler(warnings)

@@ -9,10 +9,7 @@ from semantic_entropy_guard.cli import options
 
 def ask(
     question: Annotated[str, typer.Argument(help="What to ask.")],
-    model: Annotated[
-        str,
-        typer.Option("--model", metavar="MODEL", help="A Hugging Face model, or provider:model."),
-    ],
+    model: options.Model,
     nli: options.Nli = None,
     embedder: options.Embedder = None,
     max_risk: options.MaxRisk = None,
@@ -38,8 +35,9 @@ def ask(
         temperatures=temperatures,
     )
     guard = SemanticEntropyGuard(**settings)
-    with display.working(f"Loading {model}"):
+    with display.working(display.LOADING):
         llm = load_model(model)
+        guard.checker.scoring.models.load()
     with display.working("Asking, sampling and comparing"):
         verdict = guard.wrap(llm, include_verdict=True).invoke(question).verdict
 

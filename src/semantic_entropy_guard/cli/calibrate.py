@@ -1,6 +1,5 @@
 """`seguard calibrate`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,7 +42,7 @@ def calibrate(
         confidence=confidence,
         labels=labels,
         mean_logprobs=mean_logprobs,
-        progress=partial(display.tracked, label="Scoring"),
+        progress=display.tracked,
         **settings,
     )
     calibration.save(out)

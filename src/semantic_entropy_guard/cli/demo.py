@@ -1,28 +1,23 @@
 """`seguard demo`."""
 
 from collections import Counter
-from typing import Annotated
 
-import typer
+from semantic_entropy_guard.cli import options
 
 
-def demo(
-    model: Annotated[
-        str,
-        typer.Option("--model", metavar="MODEL", help="A Hugging Face model, or provider:model."),
-    ] = "google/flan-t5-base",
-) -> None:
+def demo(model: options.Model = "google/flan-t5-base") -> None:
     """Watch a real RAG chain answer, without the guard and with it."""
-    from semantic_entropy_guard.cli import display, options
+    from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.cli.demo_corpus import PASSAGES, QUESTIONS
 
     display.show(f"A RAG chain on {model}, over {len(PASSAGES)} passages about a fictional island.")
-    with display.working("Loading the models (the first run downloads and prepares them)"):
+    with display.working(display.LOADING):
         from semantic_entropy_guard.cli.demo_chain import build_chain
         from semantic_entropy_guard.guard import SemanticEntropyGuard
 
         chain = build_chain(model)
         guard = SemanticEntropyGuard(**options.guard_settings())
+        guard.checker.scoring.models.load()
         safe = guard.wrap(chain, include_verdict=True)
 
     statuses: Counter[str] = Counter()

@@ -1,7 +1,7 @@
 """What people read in the terminal. Text from a file or a model is never read as markup."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from rich.text import Text
 from semantic_entropy_guard.cli.escaping import one_line
 from semantic_entropy_guard.verdict import Status, Verdict
 
+LOADING = "Loading the models (the first run downloads and prepares them)"
 Item = TypeVar("Item")
 _COLOURS = {Status.PASSED: "green", Status.FLAGGED: "red", Status.UNVERIFIED: "yellow"}
 
@@ -34,11 +35,11 @@ def working(message: str) -> AbstractContextManager[object]:
     return Console(stderr=True).status(_cell(message))
 
 
-def tracked(items: Iterable[Item], label: str) -> Iterator[Item]:
-    """The items, with a progress bar on stderr where that is a terminal."""
+def tracked(items: Iterable[Item]) -> Iterator[Item]:
+    """The items to score, with a progress bar on stderr where that is a terminal."""
     console = Console(stderr=True)
     with Progress(
-        TextColumn(label),
+        TextColumn("{task.description}"),
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
@@ -47,10 +48,10 @@ def tracked(items: Iterable[Item], label: str) -> Iterator[Item]:
         transient=True,
         redirect_stdout=Console().is_terminal,  # a pipe must keep getting the results
     ) as bar:
-        task = bar.add_task(label, total=len(items) if isinstance(items, Sized) else None)
+        task = bar.add_task(LOADING, total=len(items) if isinstance(items, Sized) else None)
         for item in items:
             yield item
-            bar.advance(task)
+            bar.update(task, description="Scoring", advance=1)
 
 
 def table(headings: Iterable[str], rows: Iterable[Iterable[RenderableType]]) -> Table:
@@ -89,7 +90,7 @@ def meanings_of(verdict: Verdict) -> Table:
     return table(("Meaning", "Share", "Times", "The answer and its samples"), rows)
 
 
-def tally(counts: Counter[str] | dict[str, int]) -> str:
+def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items())
 
 

@@ -5,6 +5,9 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+Model = Annotated[
+    str, Option("--model", metavar="MODEL", help="A Hugging Face model, or provider:model.")
+]
 Nli = Annotated[str | None, Option(metavar="MODEL", help="The NLI model's name or folder.")]
 Embedder = Annotated[
     str | None, Option(metavar="MODEL", help="The embedder's name or folder, or 'none'.")

@@ -50,7 +50,7 @@ def score(
     answers = parse_rows(answer_rows(file), partial(recorded_answer, mean_logprobs=mean_logprobs))
     counts: Counter[str] = Counter()
     unused_logprobs, started = False, time.perf_counter()
-    for answer in display.tracked(answers, "Scoring"):
+    for answer in display.tracked(answers):
         if isinstance(answer, BadRow):
             logger.error("%s: %s", file, answer)
             counts[_UNREADABLE] += 1

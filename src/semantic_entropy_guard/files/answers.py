@@ -71,9 +71,9 @@ def _samples(row: Row) -> list[Any]:
 
 def _per_sample(row: Row, name: str, samples: int) -> list[Any]:
     values = row.listed(name) or [None] * samples
-    if not isinstance(values, list) or len(values) != samples:
+    if not isinstance(values, list | tuple) or len(values) != samples:
         raise ValueError(f"{name} must be a list with one number for each of {samples} samples.")
-    return values
+    return list(values)
 
 
 def _mean(total: Any, tokens: Any) -> float | None:

@@ -15,6 +15,8 @@ _NEXT_ITEM = re.compile(r"[^\s,]")
 
 def json_lines(file: TextIO) -> Iterator[Row | BadRow]:
     for number, line in numbered_lines(file):
+        if number == 1 and line.strip() == "[":
+            raise ValueError("This is a JSON array, not JSON Lines: give the file a .json name.")
         if line.strip():
             yield undecodable(number, line) or _whole(number, line)
 

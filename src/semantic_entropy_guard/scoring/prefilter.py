@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from semantic_entropy_guard.scoring.comparer import Comparer, Floats
 from semantic_entropy_guard.scoring.reading import Reading
 
-MIN_COSINE = 0.25
-MAX_TRIES = 3  # besides the delivered answer; an answer seldom belongs to a farther cluster
+MIN_COSINE = 0.3
+MAX_TRIES = 2  # besides the delivered answer; an answer seldom belongs to a farther cluster
 
 
 def closeness(question: Reading, answers: Sequence[Reading], comparer: Comparer) -> Floats | None:

@@ -11,17 +11,17 @@ from semantic_entropy_guard.text.words import WORD
 
 Span = tuple[int, int]
 _MAX_WORDS = 70  # a longer run is cut up, so that every piece fits a model's window
-_MARKER = r"(?:[-*•]|#{1,6}|\d{1,2}[.)])[ \t]+"
-_ITEM = re.compile(rf"^[ \t]*(?:{_MARKER}|\|)", re.MULTILINE)  # of a list, or a table's row
-_BODY = re.compile(rf"\s*+(?:{_MARKER})?(.*\S)", re.DOTALL)
+# The start of a list's item, a heading or a table's row.
+_ITEM = re.compile(r"^[ \t]*+(?:(?:[-*•]|#{1,6}|\d{1,2}[.)])[ \t]+(?=\S)|(?=\|))", re.MULTILINE)
+_BODY = re.compile(r"\s*+(.*\S)", re.DOTALL)
 
 
 def sentence_spans(text: str) -> list[Span]:
     """Without surrounding space, bullets or list numbers."""
-    items = (item.start() for item in _ITEM.finditer(text))
+    edges = [0, *(edge for item in _ITEM.finditer(text) for edge in item.span()), len(text)]
     return [
         body.span(1)
-        for block, block_end in pairwise([0, *items, len(text)])
+        for block, block_end in zip(edges[::2], edges[1::2], strict=True)
         for found in get_sentence_boundaries("en", text[block:block_end])
         for start, end in _pieces(text, block + found["start_index"], block + found["end_index"])
         if (body := _BODY.match(text, start, end))

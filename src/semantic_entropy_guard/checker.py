@@ -14,7 +14,7 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.decision import Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.inquiry import Inquiry, unscored
-from semantic_entropy_guard.sampling.background import off_loop, outcome
+from semantic_entropy_guard.sampling.background import off_loop
 from semantic_entropy_guard.sampling.draw import Drawer, Reply
 from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import Policy, Sampling
@@ -72,8 +72,9 @@ class Checker:
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     inquiry.add(drawer.keep(replies.result(), case.answer), asked)
                 verdict = inquiry.verdict(drawer.caller.problem)
-                if not verdict.withheld and (doubt := drawer.doubt(inquiry.samples).result()):
-                    verdict = inquiry.unverified(doubt)
+                if not verdict.withheld:
+                    doubt = drawer.doubt(inquiry.samples).result()
+                    verdict = inquiry.unverified(doubt) if doubt else verdict
             except Exception as error:
                 verdict = _failed(inquiry, error)
         return self.record(_with_costs(verdict, drawer))
@@ -89,11 +90,12 @@ class Checker:
             inquiry = await off_loop(self._open, case)
             try:
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
-                    samples = drawer.keep(await outcome(replies), case.answer)
+                    samples = drawer.keep(await asyncio.wrap_future(replies), case.answer)
                     await off_loop(inquiry.add, samples, asked)
                 verdict = await off_loop(inquiry.verdict, drawer.caller.problem)
-                if not verdict.withheld and (doubt := await outcome(drawer.doubt(inquiry.samples))):
-                    verdict = inquiry.unverified(doubt)
+                if not verdict.withheld:
+                    doubt = await asyncio.wrap_future(drawer.doubt(inquiry.samples))
+                    verdict = inquiry.unverified(doubt) if doubt else verdict
             except Exception as error:
                 verdict = _failed(inquiry, error)
         return await off_loop(self.record, _with_costs(verdict, drawer))
@@ -191,7 +193,9 @@ class Checker:
 
 
 def _without_echo(case: Case, resampler: Resampler) -> Case:
-    text = case.answer.text.removeprefix(resampler.traits.echo)
+    if not (echo := resampler.traits.echo.strip()):
+        return case
+    text = case.answer.text.lstrip().removeprefix(echo)
     return replace(case, answer=replace(case.answer, text=text))
 
 

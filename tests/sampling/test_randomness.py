@@ -111,6 +111,20 @@ def test_a_model_that_is_sure_but_random_passes(check):
     assert (verdict.status, verdict.temperature_control) == ("passed", "unknown")
 
 
+def test_a_probe_does_not_vouch_for_another_object_of_the_same_name():
+    class Named(Untunable):
+        model_name: str = "house-model"
+
+    assert harness.check(Named(reply=sure_but_random().reply)).status == "passed"
+    assert harness.check(Named()).status == "unverified"
+
+
+def test_the_probe_notices_a_cache_that_gives_new_ids():
+    stored = {QUESTION: "30 days"}
+    model = Untunable(reply=lambda m, prompt, _: stored.setdefault(prompt, str(len(m.calls))))
+    assert "repeats itself" in harness.check(model).reason
+
+
 def test_requests_at_the_same_time_share_one_probe(check):
     model = sure_but_random()
     with ThreadPoolExecutor(8) as pool:

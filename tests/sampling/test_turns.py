@@ -144,6 +144,7 @@ async def test_cancelling_a_request_cancels_its_calls():
         await started.wait()
         request.cancel()
         await cancelled.wait()
+        await asyncio.wait([request])
     assert (request.cancelled(), len(model.calls)) == (True, 3)
 
 

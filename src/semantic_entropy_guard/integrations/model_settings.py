@@ -1,6 +1,5 @@
 """A model's fields and a call's arguments, as one editable copy. Knows no framework."""
 
-import weakref
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -52,8 +51,6 @@ class ModelSettings:
     @property
     def key(self) -> Hashable:
         """Equal for the same model at the same place, even when built anew for each request."""
-        if not self.name:
-            return _SameObject(self.model)
         texts = frozenset((key, text) for key, text in self.fields.items() if isinstance(text, str))
         kind: object = type(self.model)
         return kind, self.name, self.endpoint, texts
@@ -88,19 +85,6 @@ class ModelSettings:
                 holder[name] = None
             else:
                 del holder[name]
-
-
-class _SameObject:
-    """Compares by identity, without keeping a model's weights alive."""
-
-    def __init__(self, model: object) -> None:
-        self._model, self._hash = weakref.ref(model), id(model)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _SameObject) and self._model() is other._model()
 
 
 def _copied(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any, get_args
 from semantic_entropy_guard.errors import SetupError, require_number
 from semantic_entropy_guard.integrations import clients, decoding
 from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.sampling.habits import SameObject
 from semantic_entropy_guard.sampling.resampler import Request, TemperatureControl, Traits
 
 _TRAITS = (
@@ -120,6 +121,14 @@ QUIRKS: list[Quirk] = [
     Quirk(classes=_GEMINI, retries_itself=False, prepare=clients.prepare_gemini),
     Quirk(classes=_GEMINI, model=r"gemini-2\b", many_choices=True),
     Quirk(model=r"gemini-(3\.5-flash-lite|3\.[6-9]|[4-9])\b", temperature_control="fixed"),
+    Quirk(
+        classes=_GEMINI,
+        model=r"gemini-2\.5-(flash|pro)$",  # served by newer ones, except on Vertex AI
+        when=lambda s: not getattr(s.model, "_use_vertexai", False),
+        temperature_control="fixed",
+        many_choices=False,
+    ),
+    # Ollama.
     Quirk(classes=r"^langchain_ollama\.", prepare=clients.prepare_ollama),
     # Hugging Face. Its endpoints route to many providers, and some of those cache.
     Quirk(classes=_HUGGING_FACE, temperature_control="unknown"),
@@ -139,9 +148,13 @@ QUIRKS: list[Quirk] = [
 
 def traits_of(settings: ModelSettings, **known: Any) -> Traits:
     """What the table says of this call, over the traits that the integration found itself."""
-    for quirk in _matching(settings):
+    quirks = _matching(settings)
+    for quirk in quirks:
         known |= {name: value for name in _TRAITS if (value := getattr(quirk, name)) is not None}
-    return Traits(model_key=settings.key, **known)
+    # Two objects of a class that no row describes may differ in ways that their fields don't show.
+    is_described = any(quirk.classes for quirk in quirks)
+    model_key = settings.key if is_described else SameObject(settings.model)
+    return Traits(model_key=model_key, queue_key=settings.key, **known)
 
 
 def prepare_sample(settings: ModelSettings, request: Request) -> None:

@@ -23,9 +23,14 @@ _gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValue
 
 
 def on_private_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    """Cancelling the future leaves `work` running, so that a call in a thread keeps its turn."""
+
+    async def shielded() -> Result:
+        return await asyncio.shield(work)
+
     with _starting:
         loop = _private_loop(os.getpid())
-    return asyncio.run_coroutine_threadsafe(work, loop)
+    return asyncio.run_coroutine_threadsafe(shielded(), loop)
 
 
 def on_loop(
@@ -62,11 +67,6 @@ async def off_loop(work: Callable[..., Result], *arguments: object) -> Result:
     """`asyncio.to_thread`, leaving the loop's few threads to the application and its clients."""
     workers = _workers(os.getpid())
     return await asyncio.wrap_future(workers.submit(copy_context().run, work, *arguments))
-
-
-async def outcome(future: Future[Result]) -> Result:
-    """Waits without passing a cancellation on: a call that still runs must keep its turn."""
-    return await asyncio.shield(asyncio.wrap_future(future))
 
 
 @cache

@@ -151,7 +151,7 @@ class Caller:
 def _turn(traits: Traits) -> AbstractAsyncContextManager[object]:
     if not (limit := traits.max_concurrency):
         return nullcontext()
-    return _queues.setdefault((traits.model_key, limit), asyncio.Semaphore(limit))
+    return _queues.setdefault((traits.queue_key, limit), asyncio.Semaphore(limit))
 
 
 def _pause(state: tenacity.RetryCallState) -> float:

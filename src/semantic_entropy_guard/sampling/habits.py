@@ -1,6 +1,7 @@
 """What calls have shown about a model. Kept for the process, so that each lesson is paid once."""
 
 import asyncio
+import weakref
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -20,3 +21,16 @@ class Habits:
 @lru_cache(maxsize=256)
 def habits_of(model_key: Hashable) -> Habits:
     return Habits()
+
+
+class SameObject:
+    """A model key that compares by identity, without keeping the model's weights alive."""
+
+    def __init__(self, model: object) -> None:
+        self._model, self._hash = weakref.ref(model), id(model)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SameObject) and self._model() is other._model()

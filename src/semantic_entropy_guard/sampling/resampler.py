@@ -24,6 +24,7 @@ class Traits:
     """What is known about a model before it is called."""
 
     model_key: Hashable  # equal for the same model, so that what is learnt about it is kept
+    queue_key: Hashable = None  # equal for calls that share `max_concurrency`
     temperature_control: TemperatureControl = "unknown"
     max_temperature: float = math.inf
     many_choices: bool = False  # whether to try for several answers in one request

@@ -68,18 +68,11 @@ def _described(text: str, output: object, details: dict[str, Any]) -> Generation
     response_id = details.get("id") or details.get("response_id")
     return Generation(
         text=text,
-        logprob=_mean_logprob(details.get("logprobs") or _block_logprobs(output)),
+        logprob=_mean_logprob(details.get("logprobs")),
         cut_off=any(str(details.get(key)).lower() in _STOPPED_EARLY for key in _STOP_KEYS),
         tokens=(usage.get("total_tokens") or 0) if isinstance(usage, Mapping) else 0,
         response_id=str(response_id) if response_id else None,
     )
-
-
-def _block_logprobs(output: object) -> list[Any]:
-    """The Responses API gives them with each block of text."""
-    content = getattr(output, "content", None)
-    blocks = [b for b in content if isinstance(b, Mapping)] if isinstance(content, list) else []
-    return [token for block in blocks for token in block.get("logprobs") or ()]
 
 
 def _mean_logprob(logprobs: Any) -> float | None:
@@ -87,6 +80,9 @@ def _mean_logprob(logprobs: Any) -> float | None:
         logprobs = logprobs.get("content") or logprobs.get("token_logprobs")
     if not isinstance(logprobs, list):
         return None
-    values = [token.get("logprob") if isinstance(token, Mapping) else token for token in logprobs]
+    values = [
+        token.get("logprob") if isinstance(token, Mapping) else getattr(token, "logprob", token)
+        for token in logprobs
+    ]
     finite = [value for value in values if isinstance(value, int | float) and math.isfinite(value)]
     return fmean(finite) if finite else None

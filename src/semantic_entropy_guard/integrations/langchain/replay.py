@@ -62,6 +62,8 @@ class ModelResampler:
             )
         settings = ModelSettings(call.model, call.arguments)
         require_replayable(settings)
+        for inner in _wrapped(call.model).values():
+            require_replayable(ModelSettings(inner, {}))
         self._call, self._render = call, render
         self._config = merge_configs(ensure_config(config), {"tags": ["nostream", SAMPLE_TAG]})
         self._model = _uncached(call.model, rate_limiter=None)  # waited for off the clock instead
@@ -124,11 +126,15 @@ def _for_sample(
     providers.prepare_sample(settings, request)
     for name in ("stream", "stream_options", "stream_usage"):
         settings.arguments.pop(name, None)
-    for name, inner in settings.fields.items():
-        if isinstance(inner, Model):  # a wrapper's settings may really be those of what it wraps
-            settings.fields[name], _ = _for_sample(_uncached(inner), {}, request)
+    for name, inner in _wrapped(model).items():
+        settings.fields[name], _ = _for_sample(_uncached(inner), {}, request)
     changes = settings.changed_fields
     return _copy(model, changes) if changes else model, settings.arguments
+
+
+def _wrapped(model: Model) -> dict[str, Model]:
+    """The settings that count may be those of a model inside this one."""
+    return {name: value for name, value in vars(model).items() if isinstance(value, Model)}
 
 
 def _copy(model: Model, update: dict[str, Any]) -> Model:

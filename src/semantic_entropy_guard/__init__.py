@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.errors import HallucinationError as HallucinationError
     from semantic_entropy_guard.errors import SetupError as SetupError
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
+    from semantic_entropy_guard.integrations.langchain.writer import LLMJudge as LLMJudge
     from semantic_entropy_guard.sampling.policy import Sampling as Sampling
     from semantic_entropy_guard.verdict import Guarded as Guarded
     from semantic_entropy_guard.verdict import Verdict as Verdict
@@ -19,6 +20,7 @@ _MODULES = {
     "Calibration": "calibration.stored",
     "Guarded": "verdict",
     "HallucinationError": "errors",
+    "LLMJudge": "integrations.langchain.writer",
     "NotEnoughData": "calibration.threshold",
     "Sampling": "sampling.policy",
     "SemanticEntropyGuard": "guard",

@@ -12,6 +12,7 @@ from semantic_entropy_guard.decision import DEFAULT_MAX_RISK, Rule
 from semantic_entropy_guard.errors import SetupError, require_number
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
+from semantic_entropy_guard.nli.writer import Writer
 from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, Policy, Sampling
 from semantic_entropy_guard.scoring.scorer import Scoring
 from semantic_entropy_guard.verdict import Verdict
@@ -52,7 +53,10 @@ def build_checker(
         max_risk = DEFAULT_MAX_RISK
     checker = Checker(
         scoring=Scoring(
-            Models(nli, embedder), whole_texts=max_entropy is not None, factoids=factoids
+            Models(nli, embedder),
+            whole_texts=max_entropy is not None,
+            factoids=None if factoids is None else _writer(factoids, sampling, max_entropy),
+            max_seconds=sampling.max_seconds,
         ),
         policy=Policy(
             threshold=DEFAULT_MAX_RISK if max_risk is None else max_risk,
@@ -73,6 +77,21 @@ def _loaded(calibration: str | PathLike[str] | Calibration) -> Calibration:
     if not isinstance(calibration, Calibration):
         raise SetupError(f"calibration must be a path or a Calibration, not {calibration!r:.80}.")
     return calibration
+
+
+def _writer(factoids: Any, sampling: Sampling, max_entropy: float | None) -> Writer:
+    if sampling.max_calls is not None:
+        raise SetupError(
+            "factoids makes several calls for every fact, so it can't keep to max_calls: "
+            "leave out one of the two."
+        )
+    if max_entropy is not None:
+        raise SetupError("max_entropy judges answers whole: leave out factoids.")
+    if isinstance(factoids, Writer):
+        return factoids
+    from semantic_entropy_guard.integrations.langchain.writer import ModelWriter
+
+    return ModelWriter(factoids, "factoids")
 
 
 def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, ...]:

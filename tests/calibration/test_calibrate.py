@@ -2,8 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 
 from semantic_entropy_guard import Calibration, NotEnoughData, Sampling, SetupError, calibrate
+from semantic_entropy_guard.calibration.replay import replay
+from semantic_entropy_guard.files.answers import answer_rows, recorded_answer
 from semantic_entropy_guard.sampling import policy
 from semantic_entropy_guard.scoring.scorer import Scoring
 from tests.command.harness import write_rows
@@ -86,6 +89,25 @@ def test_the_guards_own_log_gives_the_same_threshold(calibration, tmp_path, capl
     from_log = fit(log, labels=labels)
     assert (from_log.threshold, from_log.max_risk) == (calibration.threshold, calibration.max_risk)
     assert "line 41: Torn" in caplog.text
+
+
+class Drawn(FakeListChatModel):
+    """Answers Canberra, and takes its samples from one pile that its copies share."""
+
+    temperature: float = 0
+
+    def _call(self, *args, **kwargs):
+        return self.responses.pop(0) if self.temperature else "Canberra"
+
+
+@pytest.mark.parametrize("pile", [["Canberra"] * 10, ["Canberra", "Perth"] * 5, CITIES])
+def test_replaying_a_live_check_from_the_log_gives_its_risk(tmp_path, pile):
+    guard = scripted_guard(log=tmp_path / "verdicts.jsonl")
+    live = guard.wrap(Drawn(responses=list(pile)), include_verdict=True).invoke(QUESTION).verdict
+    (row,) = answer_rows(tmp_path / "verdicts.jsonl")
+    again, short = replay(scripted_guard().checker, recorded_answer(row))
+    assert live.risk is not None
+    assert (again.risk, again.samples, short) == (live.risk, live.samples, False)
 
 
 class OtherJudge(ScriptedJudge):

@@ -64,7 +64,7 @@ def _samples(row: Row) -> list[Any]:
     samples = row.listed("samples") or []
     if not isinstance(samples, list | tuple):
         raise ValueError(f'samples must be a list such as ["a", "b"], not {samples!r:.60}.')
-    # The log holds only the usable samples, and a temperature for each that was asked for.
+    # The log holds only the usable samples, but a temperature for blank ones too.
     asked = row.listed("temperatures") if log.is_entry(row) else None
     return [sample for sample, _ in zip_longest(samples, asked if isinstance(asked, list) else ())]
 

@@ -1,9 +1,22 @@
 """The guard: the entry points that applications use."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import Runnable, RunnableLambda
+
+from semantic_entropy_guard.actions import DEFAULT_REPLY, Action, Actions
+from semantic_entropy_guard.background import Background
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain import hook
+from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
+from semantic_entropy_guard.integrations.langchain.wrap import wrap_runnable
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.recorded import recorded_case
@@ -12,8 +25,31 @@ from semantic_entropy_guard.settings import build_checker
 from semantic_entropy_guard.verdict import Verdict
 
 
-class SemanticEntropyGuard:
-    """Withholds the answers that a model is only guessing."""
+class SemanticEntropyGuard(GuardStep):
+    """Withholds the answers that a model is only guessing.
+
+    It loads no model until first use, and any number of threads and chains can share one.
+
+        guard = SemanticEntropyGuard()
+        safe = rag_chain | guard
+
+    Args:
+        nli: The entailment model: a name, a folder, a server's URL or a `Judge`.
+        embedder: The same for the prefilter. `None` turns it off.
+        temperatures: Draws exactly one sample at each, with no early stop.
+        max_risk: Flags an answer whose risk is above this.
+        max_entropy: Flags an answer whose semantic entropy is at or above this many nats.
+        sampling: Limits on what checking may cost.
+        on_flag: "replace" a flagged answer with `reply`, "raise" `HallucinationError`, "pass" it
+            on, or call a function of the verdict and put its result in the answer's place.
+        on_unverified: The same for an answer that could not be checked. By default it follows
+            `on_flag`, except that it never passes.
+        reply: What replaces a withheld answer.
+        on_verdict: Called with every verdict.
+        log: A file that gets one JSON line for each verdict.
+        calibration: A calibration file or object.
+        factoids: A LangChain model that splits long answers into facts to check one by one.
+    """
 
     def __init__(
         self,
@@ -24,8 +60,9 @@ class SemanticEntropyGuard:
         max_risk: float | None = None,
         max_entropy: float | None = None,
         sampling: Sampling | None = None,
-        on_flag: Any = "replace",
-        on_unverified: Any = None,
+        on_flag: Action = "replace",
+        on_unverified: Action | None = None,
+        reply: str = DEFAULT_REPLY,
         on_verdict: Callable[[Verdict], object] | None = None,
         log: str | PathLike[str] | None = None,
         calibration: Any = None,
@@ -43,6 +80,63 @@ class SemanticEntropyGuard:
             log=log,
             **{name: value for name, value in optional.items() if value is not None},
         )
+        self.actions = Actions(on_flag, on_unverified, reply)
+        self.background = Background()
+        self._options = Options(checker=self.checker, actions=self.actions)
+        hook.install()
+
+    def wrap(
+        self,
+        target: Any,
+        *,
+        llm: Any = None,
+        question: Callable[[Any], str] | None = None,
+        evidence: Callable[..., Any] | None = None,
+        extract: Callable[[Any], Any] | None = None,
+        include_verdict: bool = False,
+        stream: Literal["checked", "live"] = "checked",
+    ) -> Any:
+        """A guarded chain, model or graph, used like the original, which is left as it is.
+
+        Args:
+            llm: The model whose call to check. Its samples then start alongside that call.
+            question: Takes the input and returns the question.
+            evidence: Takes the input, and the output too if it has a second parameter, and
+                returns the passages.
+            extract: Takes the output and returns the answer in it.
+            include_verdict: Returns a `Guarded`, with `output` and `verdict`. A flag never raises.
+            stream: "live" streams unchecked text at once, and the `Verdict` as the last item.
+        """
+        if stream not in ("checked", "live"):
+            raise SetupError(f'stream must be "checked" or "live", not {stream!r}.')
+        if inspect.isroutine(target):
+            target = RunnableLambda(target)
+        if isinstance(target, Runnable):
+            options = replace(
+                self._options,
+                llm=llm,
+                question=question,
+                evidence=evidence,
+                extract=extract,
+                include_verdict=include_verdict,
+                may_raise=not include_verdict,
+            )
+            return wrap_runnable(target, options, live=stream == "live")
+        hint = " Call .compile() on a graph first." if hasattr(target, "compile") else ""
+        raise SetupError(
+            f"guard.wrap takes a LangChain Runnable or a function, not {type(target).__name__}.{hint}"
+        )
+
+    def callback(self) -> BaseCallbackHandler:
+        """Shadow mode: a handler that checks and records answers in the background.
+
+        chain.invoke(question, {"callbacks": [guard.callback()]})
+        """
+        return ShadowCallback(self._options, self.background)
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait for the background checks. False means that `timeout` seconds were not enough."""
+        return self.background.flush(timeout)
 
     def score(
         self,

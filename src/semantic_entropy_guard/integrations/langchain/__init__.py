@@ -1,0 +1,1 @@
+"""The guard in LangChain and LangGraph."""

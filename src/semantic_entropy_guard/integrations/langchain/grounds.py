@@ -1,0 +1,141 @@
+"""Finds what an answer was meant to follow from: the question, the evidence and the rest."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel
+
+from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.answers import Answer
+from semantic_entropy_guard.integrations.langchain.call import Call, json_schema, render
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.replay import read_generation
+from semantic_entropy_guard.prompts import find_question, is_question, other_text, take_passages
+
+_QUESTION_KEYS = ("question", "query", "input", "user_input", "message")
+# LangChain and LangGraph add these to every config.
+_FRAMEWORK_METADATA = ("langgraph_", "checkpoint_", "ls_", "lc_")
+
+
+def build_case(
+    answer: Answer, call: Call, options: Options, recorder: Recorder, given: Any, output: Any
+) -> Case:
+    own_question = None if options.question is None else options.question(given)
+    if not isinstance(own_question, str | None):
+        raise SetupError(f"question= must return text, not {type(own_question).__name__}.")
+    own_evidence = None if options.evidence is None else _evidence(options.evidence, given, output)
+    question, evidence, prompt_text = _read_prompt(call, recorder, own_question, own_evidence)
+    parsed = [part for part in answer.places.values() if isinstance(part, BaseModel)]
+    schema = call.schema or next((json_schema(type(part)) for part in parsed), None)
+    return replace(
+        bare_case(recorder, given, ""),
+        question=question,
+        answer=read_generation(call.output or "", partial(render, structured=answer.structured)),
+        evidence=evidence,
+        prompt_text=prompt_text,
+        schema=schema if answer.structured else None,
+    )
+
+
+def bare_case(recorder: Recorder, given: Any, output: Any) -> Case:
+    """What is known without a model call."""
+    metadata = recorder.metadata.items()
+    return Case(
+        question=_question_in(given) or "",
+        answer=Generation(str(output.text if isinstance(output, BaseMessage) else output)),
+        run_id=str(recorder.guard_run_id or recorder.run_id),
+        metadata={k: v for k, v in metadata if not str(k).startswith(_FRAMEWORK_METADATA)},
+    )
+
+
+def _evidence(function: Callable[..., Any], given: Any, output: Any) -> list[str]:
+    try:
+        inspect.signature(function).bind(given, output)
+    except (TypeError, ValueError):
+        found = function(given)
+    else:
+        found = function(given, output)
+    items = [found] if isinstance(found, str | Document) else found or []
+    texts = (
+        [getattr(item, "page_content", item) for item in items]
+        if isinstance(items, Iterable)
+        else [items]
+    )
+    if not all(isinstance(text, str) for text in texts):
+        raise SetupError("evidence= must return a text, or a list of texts or documents.")
+    return texts
+
+
+def _read_prompt(
+    call: Call, recorder: Recorder, question: str | None, evidence: Sequence[str] | None
+) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """The question, evidence and other prompt text of a call. The user's own take precedence."""
+    around = [*recorder.enclosing, recorder]
+    supplied = [m for m in call.messages if not _is_from(m, AIMessage, "assistant")]
+    tool_outputs = [str(m.text) for m in supplied if isinstance(m, ToolMessage)]
+    written = [m for m in supplied if not isinstance(m, ToolMessage)]
+    retrieved = [passage for r in around for passage in list(r.passages)]
+    passages, texts = take_passages(
+        [str(m.text) for m in written], retrieved if evidence is None else evidence
+    )
+    turns = [t for m, t in zip(written, texts, strict=True) if _is_from(m, HumanMessage, "user")]
+    earlier = [c for c in takewhile(lambda c: c is not call, around[0].calls) if c.text]
+    drafts = [c for c in earlier if c.feeds(call)]
+    asked = _asked([call, *drafts], around, (turns or texts or [""])[-1])
+    for draft in drafts:  # a model's own words are no evidence for it
+        texts = [t.replace(draft.text, "\n") if t.count(draft.text) == 1 else t for t in texts]
+    if question is None:
+        question = _rewritten(asked, earlier, around) or asked
+    if evidence is None:
+        evidence = [text for text in (*passages, *tool_outputs) if text.strip()]
+    rest = other_text(other_text(texts, asked), question)
+    return question, tuple(dict.fromkeys(evidence)), rest
+
+
+def _question_in(given: Any) -> str | None:
+    """The question in a chain's input, if it has one in a usual place."""
+    if isinstance(given, Mapping):
+        given = next((given[key] for key in _QUESTION_KEYS if given.get(key)), None)
+    elif not isinstance(given, str | BaseMessage):
+        given = getattr(given, "question", None)
+    if isinstance(given, HumanMessage):
+        given = given.text
+    return find_question(given) or None if isinstance(given, str) else None
+
+
+def _asked(calls: Sequence[Call], around: Sequence[Recorder], last_turn: str) -> str:
+    """The user's own words: from an input, or else a retriever's query, or else the prompt."""
+    in_prompt = find_question(last_turn)
+    inputs = [given for recorder in around for given in list(recorder.inputs)]
+    queries = [query for recorder in around for query in recorder.queries]
+    outputs = {c.text for c in around[0].calls}
+    candidates: Iterable[str | None] = (*map(_question_in, inputs), *queries)
+    for text in candidates:
+        if text and text not in outputs and any(text in call.prompt_text for call in calls):
+            # "France" may only fill a gap in the template's own question.
+            is_fragment = not is_question(text) and is_question(in_prompt) and text in in_prompt
+            return in_prompt if is_fragment else text
+    return in_prompt
+
+
+def _rewritten(asked: str, earlier: Sequence[Call], around: Sequence[Recorder]) -> str | None:
+    """A follow-up, as a model rewrote it to stand alone. Search keywords don't qualify."""
+    queries = {query for recorder in around for query in recorder.queries}
+    for call in reversed(earlier):
+        has_history = any(isinstance(message, AIMessage) for message in call.messages)
+        is_rewrite = call.text in queries and (has_history or is_question(call.text))
+        if is_rewrite and (asked in call.prompt_text or call.text in asked):
+            return call.text
+    return None
+
+
+def _is_from(message: BaseMessage, kind: type[BaseMessage], role: str) -> bool:
+    return isinstance(message, kind) or (isinstance(message, ChatMessage) and message.role == role)

@@ -1,0 +1,51 @@
+"""What belongs to one guarded chain, and the guard's settings that it runs with."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel, BaseLLM
+from langchain_core.runnables import Runnable
+
+from semantic_entropy_guard.actions import Actions
+from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.structure import unbound
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Mostly the arguments of `SemanticEntropyGuard.wrap`."""
+
+    checker: Checker
+    actions: Actions
+    llm: Runnable[Any, Any] | None = None
+    question: Callable[[Any], str] | None = None
+    evidence: Callable[..., Any] | None = None
+    extract: Callable[[Any], str] | None = None
+    include_verdict: bool = False
+    early: bool = True  # whether samples may start alongside the call to `llm`
+    sample_limit: int | None = None  # the samples' share of a batch's `max_concurrency`
+    may_raise: bool = True  # false where the caller gets the verdict as well
+    # A graph's "node" may have another job than answering. Where the guards are "inside", only
+    # their verdict is wanted.
+    scope: Literal["output", "node", "inside"] = "output"
+
+    def __post_init__(self) -> None:
+        for name in ("question", "evidence", "extract"):
+            function = getattr(self, name)
+            if function is not None and (
+                not callable(function) or inspect.iscoroutinefunction(function)
+            ):
+                raise SetupError(f"{name} must be a plain function, not {function!r}.")
+        if self.llm is not None and self.model is None:
+            raise SetupError(
+                f"llm must be a LangChain chat model or LLM, not {type(self.llm).__name__}. For one "
+                "with fallbacks or configurable fields, leave llm= out: the guard finds the call."
+            )
+
+    @property
+    def model(self) -> BaseChatModel | BaseLLM | None:
+        model = unbound(self.llm)
+        return model if isinstance(model, BaseChatModel | BaseLLM) else None

@@ -1,0 +1,58 @@
+"""Looks into a chain's output, and rebuilds it with some parts exchanged."""
+
+import copy
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage
+from pydantic import BaseModel
+
+Path = tuple[Any, ...]  # keys, indexes and field names, from the outside in
+
+_MAX_DEPTH = 8
+
+
+def parts(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """The value and everything in it, outer parts first. Messages and documents stay whole."""
+    yield path, value
+    if len(path) < _MAX_DEPTH:
+        for key, child in _children(value):
+            yield from parts(child, (*path, key))
+
+
+def exchanged(value: Any, changes: Mapping[Path, Any]) -> Any:
+    """A copy of the value with new parts at these paths."""
+    if not changes or () in changes:
+        return changes.get((), value)
+    children = dict(_children(value))
+    new = {
+        key: exchanged(children[key], {p[1:]: part for p, part in changes.items() if p[0] == key})
+        for key in {path[0] for path in changes}
+    }
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=new)
+    if isinstance(value, tuple):
+        items = (children | new).values()
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if not isinstance(value, dict | list):
+        return dataclasses.replace(value, **new)
+    value = copy.copy(value)
+    for key, part in new.items():
+        value[key] = part
+    return value
+
+
+def _children(value: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(value, BaseMessage | Document):
+        return ()
+    if isinstance(value, dict):
+        return value.items()
+    if isinstance(value, list | tuple):
+        return enumerate(value)
+    if isinstance(value, BaseModel):
+        return iter(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return ((f.name, getattr(value, f.name)) for f in dataclasses.fields(value) if f.init)
+    return ()

@@ -1,0 +1,105 @@
+"""Notes what one request does: its inputs, retrievals and model calls."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage, ToolMessage
+
+from semantic_entropy_guard.integrations.langchain.call import Call
+from semantic_entropy_guard.integrations.langchain.hold import Hold
+
+
+class Recorder(BaseCallbackHandler):
+    """Belongs to one run and the runs beneath it, and is freed with them.
+
+    Args:
+        manager: The callbacks that the run is about to start with. The recorder joins them.
+        hold: Given where a guard will decide on the run's output.
+        owner: The runnable that the run is of.
+    """
+
+    run_inline = True
+
+    def __init__(
+        self,
+        manager: BaseCallbackManager,
+        *,
+        hold: Hold | None = None,
+        owner: object = None,
+        inherit: bool = True,
+    ) -> None:
+        self.hold, self.owner = hold, owner
+        self.enclosing = recorders(manager)
+        self.outside = list(manager.handlers)
+        self.metadata = dict(manager.metadata)
+        self.run_id: UUID | None = None
+        self.guard_run_id: UUID | None = None  # of a wrapper, which encloses the recorded run
+        self.shadow: object = None  # the shadow callback that it records for
+        self.output: Any = None
+        self.inputs: list[Any] = []
+        self.queries: list[str] = []
+        self.passages: dict[str, None] = {}
+        self.calls: list[Call] = []
+        self.on_call: Callable[[Call], None] | None = None
+        self.on_end: Callable[[Recorder], None] | None = None
+        manager.add_handler(self, inherit)
+
+    @property
+    def guarding(self) -> bool:
+        return self.hold is not None and self.hold.guards > 0
+
+    def blanks(self) -> dict[UUID | None, AIMessage | str]:
+        """Stand-ins that hide every call's text."""
+        return {
+            c.run_id: "" if isinstance(c.request.prompt, str) else AIMessage("") for c in self.calls
+        }
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **_: Any) -> None:
+        self.run_id = self.run_id or run_id
+        self.inputs.append(inputs)
+        self._note_documents(inputs)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if kwargs.get("inputs") is not None:  # a streamed step knows its input only now
+            self.inputs.append(kwargs["inputs"])
+            self._note_documents(kwargs["inputs"])
+        self._note_documents(outputs)
+        self.ended(run_id, outputs)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        # A wrapper releases its own hold, in the right event loop.
+        if run_id == self.run_id and self.hold is not None and self.guard_run_id is None:
+            self.hold.release(self.blanks())
+
+    def on_retriever_start(self, serialized: Any, query: str, **_: Any) -> None:
+        if isinstance(query, str):
+            self.queries.append(query.strip())
+
+    def on_retriever_end(self, documents: Sequence[Document], **_: Any) -> None:
+        self._note_documents(documents)
+
+    def on_tool_end(self, output: Any, **_: Any) -> None:
+        self._note_documents(output)
+        if isinstance(output, str | ToolMessage):
+            self.passages[output if isinstance(output, str) else str(output.text)] = None
+
+    def ended(self, run_id: UUID, output: Any) -> None:
+        if run_id == self.run_id:
+            self.output = output
+            if self.on_end is not None:
+                self.on_end(self)
+
+    def _note_documents(self, value: Any) -> None:
+        """A vector store fires no event, so documents are taken wherever they pass."""
+        for items in value.values() if isinstance(value, dict) else [value]:
+            if isinstance(items, list | tuple) and items and isinstance(items[0], Document):
+                self.passages |= {d.page_content: None for d in items if isinstance(d, Document)}
+
+
+def recorders(manager: BaseCallbackManager) -> list[Recorder]:
+    """The recorders around a run, outermost first."""
+    found = [handler for handler in manager.handlers if isinstance(handler, Recorder)]
+    return sorted(found, key=lambda recorder: len(recorder.enclosing))

@@ -1,0 +1,113 @@
+"""One request through a guard: record, check, deliver, and let the streams go on."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, cast
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.delivery import deliver
+from semantic_entropy_guard.integrations.langchain.hold import Held, Hold, StandIns
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.recorder import Recorder, recorders
+from semantic_entropy_guard.integrations.langchain.review import Review
+
+
+class Request:
+    def __init__(self, options: Options, recorder: Recorder, config: RunnableConfig) -> None:
+        self.options, self.recorder, self.config = options, recorder, config
+        self.review = Review(options, recorder, config)
+
+    @classmethod
+    @contextmanager
+    def around(
+        cls,
+        runnable: Runnable[Any, Any],
+        options: Options,
+        config: RunnableConfig,
+        *,
+        in_loop: bool,
+        live: bool = False,
+    ) -> Iterator["Request"]:
+        """For a wrapper, which is about to call `runnable` with the request's config."""
+        manager, hold = _manager(config).copy(), Hold(guards=0 if live else 1)
+        recorder = Recorder(manager, hold=hold, owner=runnable)
+        recorder.guard_run_id = manager.parent_run_id
+        if not live:
+            manager.set_handlers(hold.streams(manager.handlers))
+            config = _with_graph_streams_held(config, hold)
+        request = cls(options, recorder, {**config, "callbacks": manager})
+        # A graph's node finds its config only here. The context is the guard's own run's.
+        var_child_runnable_config.set(request.config)
+        if options.early and options.llm is not None:
+            recorder.on_call = partial(request.review.start_early, in_loop=in_loop)
+        try:
+            yield request
+        finally:
+            recorder.on_call = None
+            request.review.cancel()
+            if hold.guards:  # the runnable failed
+                hold.release(recorder.blanks())
+
+    @classmethod
+    def before(cls, options: Options, config: RunnableConfig) -> "Request":
+        """For a step, whose chain has run up to it."""
+        around = [r for r in recorders(_manager(config)) if r.guarding]
+        if not around or around[-1].guard_run_id is not None:
+            raise SetupError(
+                "The guard found no chain before it, and so no model call to resample. Write "
+                "`chain | guard` or guard.wrap(chain), or use guard.score for a recorded answer."
+            )
+        return cls(options, around[-1], config)
+
+    def finish(self, given: Any, output: Any) -> Any:
+        stand_ins: StandIns = self.recorder.blanks()
+        try:
+            judged = self.review.judge(given, output)
+            output, stand_ins = deliver(self.options, self.recorder, output, judged)
+            return output
+        finally:
+            self._hold.release(stand_ins)
+
+    async def afinish(self, given: Any, output: Any) -> Any:
+        stand_ins: StandIns = self.recorder.blanks()
+        try:
+            judged = await self.review.ajudge(given, output)
+            delivery = partial(deliver, self.options, self.recorder, output, judged)
+            output, stand_ins = await asyncio.to_thread(delivery)  # on_flag may block
+            return output
+        finally:
+            await self._hold.arelease(stand_ins)
+
+    @property
+    def _hold(self) -> Hold:
+        return cast(Hold, self.recorder.hold)
+
+
+def _manager(config: RunnableConfig) -> BaseCallbackManager:
+    return cast(BaseCallbackManager, config["callbacks"])  # always one, inside a traced run
+
+
+class _Writer(BaseCallbackHandler):
+    """LangGraph's custom stream as a handler, so that it can be held like one."""
+
+    def __init__(self, write: Any) -> None:
+        self._write = write
+
+    def on_text(self, text: Any, **_: Any) -> None:
+        self._write(text)
+
+
+def _with_graph_streams_held(config: RunnableConfig, hold: Hold) -> RunnableConfig:
+    """In a graph's node, text can also leave by the stream writer or a subgraph's updates."""
+    configurable = dict(config.get("configurable", {}))
+    configurable.pop("__pregel_stream", None)
+    if (runtime := configurable.get("__pregel_runtime")) is not None:
+        writer = Held(_Writer(runtime.stream_writer), hold, text_only=False).on_text
+        configurable["__pregel_runtime"] = runtime.override(stream_writer=writer)
+    return {**config, "configurable": configurable}

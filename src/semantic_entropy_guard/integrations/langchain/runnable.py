@@ -1,0 +1,161 @@
+"""The guard as a step of a chain, and as a wrapper around one."""
+
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig, get_config_list
+from langchain_core.runnables.utils import ConfigurableFieldSpec
+
+from semantic_entropy_guard.integrations.langchain.delivery import worst
+from semantic_entropy_guard.integrations.langchain.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.request import Request
+
+Configs = RunnableConfig | list[RunnableConfig] | None
+
+NAME = "SemanticEntropyGuard"
+_MODEL_METHODS = ("bind_tools", "with_structured_output")
+
+
+class _OneChunk(Runnable[Any, Any]):
+    """Runs as one traced step, whose stream is its whole output."""
+
+    name: str | None = NAME
+
+    def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._call_with_config(partial(self._run, **kwargs), input, config)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self._acall_with_config(partial(self._arun, **kwargs), input, config)
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[Any]:
+        def chunks(_: Iterator[Any], config: RunnableConfig) -> Iterator[Any]:
+            yield from self._chunks(input, config, **kwargs)
+
+        yield from self._transform_stream_with_config(iter([input]), chunks, config)
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        async def inputs() -> AsyncIterator[Any]:
+            yield input
+
+        async def chunks(_: AsyncIterator[Any], config: RunnableConfig) -> AsyncIterator[Any]:
+            async for chunk in self._achunks(input, config, **kwargs):
+                yield chunk
+
+        async for chunk in self._atransform_stream_with_config(inputs(), chunks, config):
+            yield chunk
+
+    def _chunks(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
+        yield as_chunk(self._run(given, config, **kwargs))
+
+    async def _achunks(
+        self, given: Any, config: RunnableConfig, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        yield as_chunk(await self._arun(given, config, **kwargs))
+
+
+class GuardStep(_OneChunk):
+    """`chain | guard`. It is handed only the output; the hook gives its chain a recorder."""
+
+    _options: Options
+
+    def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        request = Request.before(self._options, config)
+        return request.finish(request.recorder.inputs[0], given)
+
+    async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        request = Request.before(self._options, config)
+        return await request.afinish(request.recorder.inputs[0], given)
+
+
+class GuardedRunnable(_OneChunk):
+    """`guard.wrap(chain)`."""
+
+    def __init__(self, bound: Runnable[Any, Any], options: Options) -> None:
+        self.bound, self.options = bound, options
+
+    def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        with Request.around(self.bound, self.options, config, in_loop=False) as request:
+            return request.finish(given, self.bound.invoke(given, request.config, **kwargs))
+
+    async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        with Request.around(self.bound, self.options, config, in_loop=True) as request:
+            output = await self.bound.ainvoke(given, request.config, **kwargs)
+            return await request.afinish(given, output)
+
+    def batch(self, inputs: list[Any], config: Configs = None, **kwargs: Any) -> list[Any]:
+        guarded, configs = self._for_batch(get_config_list(config, len(inputs)))
+        return Runnable.batch(guarded, inputs, configs, **kwargs)
+
+    async def abatch(self, inputs: list[Any], config: Configs = None, **kwargs: Any) -> list[Any]:
+        guarded, configs = self._for_batch(get_config_list(config, len(inputs)))
+        return await Runnable.abatch(guarded, inputs, configs, **kwargs)
+
+    def _for_batch(
+        self, configs: list[RunnableConfig]
+    ) -> tuple["GuardedRunnable", list[RunnableConfig]]:
+        if len(configs) < 2:
+            return self, configs
+        # Nobody waits for one answer of a batch, and later samples gain from a prompt cache.
+        options = replace(self.options, early=False)
+        if limit := configs[0].get("max_concurrency"):
+            # Some requests sample while the others call the model, and all share the limit.
+            requests = (limit + 1) // 2
+            options = replace(options, sample_limit=limit - (requests - 1))
+            configs = [{**config, "max_concurrency": requests} for config in configs]
+        return type(self)(self.bound, options), configs
+
+    def __getattr__(self, name: str) -> Any:
+        """A model with fallbacks or configurable fields stays guarded when tools are bound."""
+        if name not in _MODEL_METHODS:
+            raise AttributeError(f"A guarded chain has no attribute {name!r}.")
+        method = getattr(self.bound, name)
+        return lambda *args, **kwargs: type(self)(method(*args, **kwargs), self.options)
+
+    @property
+    def InputType(self) -> Any:
+        return self.bound.InputType
+
+    @property
+    def OutputType(self) -> Any:
+        return Any if self.options.include_verdict else self.bound.OutputType
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        return self.bound.config_specs
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self.bound.get_input_schema(config)
+
+    def get_output_schema(self, config: RunnableConfig | None = None) -> Any:
+        source = super() if self.options.include_verdict else self.bound
+        return source.get_output_schema(config)
+
+
+class LiveRunnable(GuardedRunnable):
+    """`guard.wrap(chain, stream="live")`: streams unchecked text at once, and the verdict last."""
+
+    def _chunks(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
+        with Request.around(self.bound, self.options, config, in_loop=False, live=True) as request:
+            yield from self.bound.stream(given, request.config, **kwargs)
+            yield worst(request.review.judge(given, request.recorder.output))
+
+    async def _achunks(
+        self, given: Any, config: RunnableConfig, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        with Request.around(self.bound, self.options, config, in_loop=True, live=True) as request:
+            async for chunk in self.bound.astream(given, request.config, **kwargs):
+                yield chunk
+            yield worst(await request.review.ajudge(given, request.recorder.output))

@@ -1,0 +1,84 @@
+"""Attaches a guard to a runnable, further in where the outside would be too late."""
+
+import inspect
+import sys
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, BaseLLM
+from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_core.runnables.history import RunnableWithMessageHistory
+
+from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable, LiveRunnable
+
+
+def wrap_runnable(
+    runnable: Runnable[Any, Any], options: Options, *, live: bool = False
+) -> Runnable[Any, Any]:
+    core = _without_bindings(runnable)
+    if isinstance(core, GuardedChatModel):  # the calls to check are those of the model in it
+        options = replace(options, early=False)
+    elif isinstance(core, BaseChatModel | BaseLLM) and options.llm is None:
+        options = replace(options, llm=core)
+    if live:
+        return LiveRunnable(runnable, options)
+    if not (isinstance(core, RunnableWithMessageHistory) or _is_state_graph(core)):
+        if options.include_verdict or not isinstance(core, BaseChatModel):
+            return GuardedRunnable(runnable, options)
+    elif options.include_verdict:
+        inner = wrap_runnable(runnable, replace(options, include_verdict=False))
+        return GuardedRunnable(inner, replace(options, scope="inside", early=False))
+    if isinstance(runnable, RunnableBinding):
+        return runnable.model_copy(update={"bound": wrap_runnable(runnable.bound, options)})
+    if isinstance(runnable, BaseChatModel):
+        return GuardedChatModel(
+            guarded=GuardedRunnable(runnable, options), profile=runnable.profile
+        )
+    if isinstance(runnable, RunnableWithMessageHistory):
+        return _wrap_history(runnable, options)
+    return _wrap_graph(runnable, options)
+
+
+def _wrap_history(history: RunnableWithMessageHistory, options: Options) -> Runnable[Any, Any]:
+    """The same history around the guarded chain, so that it stores what the user was shown."""
+    # It keeps its chain only in a closure, behind a listener of its own.
+    choose = history.bound.bound.last.bound.func  # type: ignore[attr-defined]
+    listened = inspect.getclosurevars(choose).nonlocals["runnable_sync"]
+    chain = listened.model_copy(update={"config_factories": listened.config_factories[1:]})
+    return type(history)(
+        wrap_runnable(chain, options),
+        history.get_session_history,
+        input_messages_key=history.input_messages_key,
+        output_messages_key=history.output_messages_key,
+        history_messages_key=history.history_messages_key,
+        history_factory_config=history.history_factory_config,
+        config=history.config,
+        kwargs=history.kwargs,
+    )
+
+
+def _wrap_graph(graph: Any, options: Options) -> Runnable[Any, Any]:
+    """A copy whose nodes are guarded, so that only checked text is written to its state."""
+    options = replace(options, scope="node")
+    nodes = {}
+    for name, node in graph.nodes.items():
+        if name == "__start__":
+            nodes[name] = node
+        elif _is_state_graph(node.bound):
+            subgraph = _wrap_graph(node.bound, options)
+            nodes[name] = node.copy({"bound": subgraph, "subgraphs": node.subgraphs and [subgraph]})
+        else:
+            nodes[name] = node.copy({"bound": GuardedRunnable(node.bound, options)})
+    guarded: Runnable[Any, Any] = graph.copy({"nodes": nodes})
+    return guarded
+
+
+def _without_bindings(runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:
+    return _without_bindings(runnable.bound) if isinstance(runnable, RunnableBinding) else runnable
+
+
+def _is_state_graph(runnable: object) -> bool:
+    module = sys.modules.get("langgraph.graph.state")  # nobody has a graph without importing it
+    return module is not None and isinstance(runnable, module.CompiledStateGraph)

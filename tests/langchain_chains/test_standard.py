@@ -1,0 +1,54 @@
+"""LangChain's own tests for a chat model, run on a guarded one."""
+
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_tests.integration_tests import ChatModelIntegrationTests
+from langchain_tests.unit_tests import ChatModelUnitTests
+
+from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
+from tests.langchain_chains.parts import SURE, Chat, tool_call
+from tests.support import scripted_guard
+
+# What the suite's prompts ask each tool to be called with.
+ARGUMENTS = {
+    "magic_function": {"input": 3},
+    "magic_function_no_args": {},
+    "greeting_generator": {"answer_style": "Pirate"},
+    "get_weather": {"location": "San Francisco"},
+    "my_adder_tool": {"a": 1, "b": 2},
+    "unicode_customer": {"customer_name": "你好啊集团", "description": "こんにちは世界"},
+    "Joke": {"setup": "Why?", "punchline": "Because."},
+}
+
+
+class ToolUser(Chat):
+    """Calls the tool that it is given, as the suite expects a real model to."""
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        choice = kwargs.get("tool_choice")
+        names = [tool["function"]["name"] for tool in kwargs.get("tools", ())]
+        said = AIMessage(SURE)
+        if names and not isinstance(messages[-1], ToolMessage):
+            name = choice if choice in names else names[0]
+            said = tool_call(name, **ARGUMENTS[name])
+        scripted = self.model_copy(update={"script": lambda _: said})
+        return Chat._generate(scripted, messages, stop, **kwargs)
+
+
+class Guarded(GuardedChatModel):
+    """The suite builds its model from a class."""
+
+    def __new__(cls, **settings):
+        return scripted_guard().wrap(ToolUser(script=None, **settings))
+
+
+class Settings:
+    chat_model_class = Guarded
+    model_override_value = "other"
+
+
+class TestUnit(Settings, ChatModelUnitTests):
+    pass
+
+
+class TestIntegration(Settings, ChatModelIntegrationTests):
+    pass

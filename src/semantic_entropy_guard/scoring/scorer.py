@@ -1,13 +1,18 @@
 """Chooses how each answer is scored."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.models import Models
+from semantic_entropy_guard.nli.writer import Writer
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.factoids import Factoids
+from semantic_entropy_guard.scoring.fields.parsing import read_answer
+from semantic_entropy_guard.scoring.fields.structured import StructuredAnswer
 from semantic_entropy_guard.scoring.long import LongAnswer, claim_spans
 from semantic_entropy_guard.scoring.risk import RiskModel
 from semantic_entropy_guard.scoring.subject import Subject
@@ -30,13 +35,15 @@ class Scoring:
 
     models: Models
     whole_texts: bool = False  # as the textbook rule has it, however long the answer
-    factoids: Any = None
+    factoids: Writer | None = None
     risk_model: RiskModel = field(default_factory=RiskModel)
+    max_seconds: float = 60.0  # from the start of a check to the last reply that `factoids` gives
 
     @property
     def fingerprint(self) -> str:
         """Differs between settings whose risks can't be compared."""
-        return self.risk_model.fingerprint + ("-factoids" if self.factoids else "")
+        factoids = f"-factoids:{self.factoids.name}" if self.factoids else ""
+        return self.risk_model.fingerprint + factoids
 
     def open(self, case: Case) -> "Scorer":
         return Scorer(self, Subject(case, Comparer(*self.models.load()), self.risk_model))
@@ -48,10 +55,13 @@ class Scorer:
     def __init__(self, scoring: Scoring, subject: Subject) -> None:
         self._scoring, self._subject = scoring, subject
         self._method: Method | None = None
+        self._deadline = time.monotonic() + scoring.max_seconds
 
     def assess(self, samples: Sequence[str]) -> Assessment:
         case = self._subject.case
-        _require_within("an answer", max(map(len, [self._subject.answer, *samples])), MAX_ANSWER_LENGTH)
+        _require_within(
+            "an answer", max(map(len, [self._subject.answer, *samples])), MAX_ANSWER_LENGTH
+        )
         evidence_length = sum(map(len, [case.question, *case.evidence, *case.prompt_text]))
         _require_within("the question and its evidence", evidence_length, MAX_EVIDENCE_LENGTH)
         self._method = self._method or self._choose()
@@ -64,9 +74,16 @@ class Scorer:
 
     def _choose(self) -> Method:
         subject = self._subject
-        if not self._scoring.whole_texts and (spans := claim_spans(subject.answer)):
-            return LongAnswer(subject, spans)
-        return WholeAnswer(subject)
+        if self._scoring.whole_texts:
+            return WholeAnswer(subject)
+        data = read_answer(subject.answer, expected=subject.case.schema is not None)
+        if data is not None:
+            return StructuredAnswer(subject, data)
+        if not (spans := claim_spans(subject.answer)):
+            return WholeAnswer(subject)
+        if self._scoring.factoids:
+            return Factoids(subject, spans, self._scoring.factoids, self._deadline)
+        return LongAnswer(subject, spans)
 
 
 def _require_within(what: str, length: int, limit: int) -> None:

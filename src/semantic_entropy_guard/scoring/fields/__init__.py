@@ -1,0 +1,1 @@
+"""Structured answers, field by field."""

@@ -1,0 +1,125 @@
+"""Checks each field against the source document, which samples that all agree can't do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from semantic_entropy_guard.scoring.evidence import Evidence, Grounding
+from semantic_entropy_guard.scoring.fields import derivation
+from semantic_entropy_guard.scoring.fields.comparison import Field, require_judgeable, statement
+from semantic_entropy_guard.scoring.fields.document import Document
+from semantic_entropy_guard.scoring.fields.place import word_set
+from semantic_entropy_guard.scoring.fields.source import source_document
+from semantic_entropy_guard.scoring.fields.values import Kind, is_id_by_name
+from semantic_entropy_guard.scoring.fields.workings import OPINIONS, Workings
+from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.scoring.subject import Subject
+from semantic_entropy_guard.text.words import content_words
+
+_CLASSES = word_set(
+    """category type kind class status state country region language currency sentiment topic
+    topics tags keywords title subject industry priority severity unit method timezone"""
+)
+_CLEARLY = 0.95
+
+
+@dataclass(frozen=True)
+class Backing:
+    grounding: float
+    evidence: str | None = None
+    fault: str | None = None  # a plain one, as the words between the field and the document
+
+
+_LACKING = Backing(0.0, fault="is not in")
+_CONTRADICTED = "is contradicted by"
+
+
+def backings(fields: Sequence[Field], subject: Subject) -> list[Backing | None]:
+    """`None` where the document has no bearing on a field, or there is no document."""
+    if (document := source_document(subject.case, fields)) is None:
+        return [None] * len(fields)
+    found = [document.find(field.value) for field in fields]
+    worded = {
+        index: _claim(field)
+        for index, field in enumerate(fields)
+        if not found[index] and _is_for_the_judge(field)
+    }
+    require_judgeable(len(worded))
+    case = replace(subject.case, evidence=document.passages, prompt_text=())
+    evidence = Evidence(case, subject.answer, subject.comparer)
+    groundings = dict(zip(worded, evidence.ground(list(worded.values())), strict=True))
+    workings = Workings(fields, document)
+
+    def backing(index: int, field: Field) -> Backing | None:
+        if field.value.kind is Kind.NUMBER and (labelled := _number_backing(field, document)):
+            return labelled
+        if found[index]:
+            return Backing(1.0, found[index])
+        if field.value.kind in (Kind.NUMBER, Kind.DATE):
+            return None if workings.explain(field) else _LACKING
+        if grounding := groundings.get(index):
+            return _text_backing(field, grounding, evidence.source.whole, workings)
+        return _LACKING if _is_copied_id(field) else None
+
+    return [backing(index, field) for index, field in enumerate(fields)]
+
+
+def _is_for_the_judge(field: Field) -> bool:
+    if field.value.kind is Kind.BOOLEAN:  # in a list, its name doesn't say which item it is about
+        return all(isinstance(step, str) for step in field.place.steps)
+    return field.value.kind is Kind.TEXT or _is_name(field)
+
+
+def _claim(field: Field) -> str:
+    if field.value.kind is Kind.BOOLEAN:
+        return f"{field.place.label.capitalize()}: {'yes' if field.value.key else 'no'}"
+    return statement(field.place, field.value)
+
+
+def _is_name(field: Field) -> bool:
+    words = field.value.text.split()
+    return (
+        field.value.kind in (Kind.WORD, Kind.TEXT)
+        and words[0].istitle()
+        and all(word[0].isupper() or len(word) <= 3 for word in words)
+        and not field.place.is_named(_CLASSES)
+    )
+
+
+def _is_copied_id(field: Field) -> bool:
+    """Unlike a label such as `en-GB`, it can only have come from the document."""
+    text = field.value.text
+    return (
+        field.value.kind is Kind.ID
+        and not field.place.is_named(_CLASSES | OPINIONS)
+        and ("@" in text or "://" in text or sum(map(str.isdigit, text)) >= 2)
+        and (is_id_by_name(field.place) or not re.fullmatch(r"[\d.]+[a-z]+|\d{4}-\d\d|P\w+", text))
+    )
+
+
+def _text_backing(
+    field: Field, grounding: Grounding, document: Reading, workings: Workings
+) -> Backing:
+    backing = Backing(grounding.entailment, grounding.window)
+    if grounding.entailment >= 0.5:
+        return backing
+    if min(grounding.contradictions) > _CLEARLY:
+        return replace(backing, fault=_CONTRADICTED)
+    if _is_name(field) and content_words(field.value.text) - document.words:
+        return replace(backing, fault=_LACKING.fault)
+    if not all(
+        map(workings.allow, Reading(field.value.text).figures.missing_from(document.figures))
+    ):
+        return replace(backing, fault="has a figure that is not in")
+    return backing
+
+
+def _number_backing(field: Field, document: Document) -> Backing | None:
+    """Where the document gives a number under the field's own name, no other will do."""
+    if not (labelled := document.labelled(field.place)):
+        return None
+    if sentence := labelled.get(abs(float(field.value.number))):
+        return Backing(1.0, sentence)
+    if derivation.is_conversion(field.value.number, labelled):
+        return None
+    return Backing(0.0, next(iter(labelled.values())), _CONTRADICTED)

@@ -122,16 +122,13 @@ class SemanticEntropyGuard(GuardStep):
                 may_raise=not include_verdict,
             )
             return wrap_runnable(target, options, live=stream == "live")
-        hint = " Call .compile() on a graph first." if hasattr(target, "compile") else ""
         raise SetupError(
-            f"guard.wrap takes a LangChain Runnable or a function, not {type(target).__name__}.{hint}"
+            f"guard.wrap takes a Runnable, a compiled graph or a function, "
+            f"not {type(target).__name__}."
         )
 
     def callback(self) -> BaseCallbackHandler:
-        """Shadow mode: a handler that checks and records answers in the background.
-
-        chain.invoke(question, {"callbacks": [guard.callback()]})
-        """
+        """Shadow mode: a handler that checks and records answers in the background."""
         return ShadowCallback(self._options, self.background)
 
     def flush(self, timeout: float | None = None) -> bool:

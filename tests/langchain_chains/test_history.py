@@ -292,3 +292,22 @@ def test_an_agent_runs_its_tool_once_and_the_tool_call_never_looks_checked(way, 
     assert "semantic_entropy" not in request.response_metadata
     assert answer.response_metadata["semantic_entropy"]["status"] == "passed"
     assert (verdicts[-1].question, verdicts[-1].evidence) == (QUESTION, (POLICY,))
+
+
+def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard():
+    saver, llm, grader = InMemorySaver(), guessing(), saying("relevant")
+
+    def answer(state):
+        state["messages"].append(llm.invoke(state["messages"]))
+        return state
+
+    def grade(state):
+        grader.invoke(state["messages"])
+        return state
+
+    builder = StateGraph(MessagesState).add_sequence([answer, grade]).add_edge(START, "answer")
+    guard, verdicts = watched()
+    messages = guard.wrap(builder.compile(checkpointer=saver)).invoke(ASKED, SESSION)["messages"]
+    assert [message.text for message in messages] == [QUESTION, REPLY]
+    assert GUESS not in repr([saver.storage, saver.writes, saver.blobs])
+    assert len(verdicts) == 1

@@ -2,12 +2,14 @@
 
 import asyncio
 import threading
+from operator import itemgetter
 
 import pytest
 from langchain_classic.callbacks import AsyncIteratorCallbackHandler
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessageChunk
 from langchain_core.output_parsers import StrOutputParser
+from langchain_core.runnables import RunnableParallel
 
 from semantic_entropy_guard import HallucinationError, Verdict
 from tests.langchain_chains.parts import (
@@ -25,7 +27,7 @@ from tests.langchain_chains.parts import (
     sure,
     watched,
 )
-from tests.support import scripted_guard
+from tests.support import ScriptedJudge, scripted_guard
 
 WAYS = {
     "pipe": lambda llm, guard: rag(llm) | guard,
@@ -193,3 +195,22 @@ def test_batches_and_long_prompts_sample_afterwards(call, early, monkeypatch):
     monkeypatch.setattr(type(guard.checker), "head_start", lambda _, resampler: started.append(1))
     call(guard.wrap(sure()))
     assert bool(started) == early
+
+
+async def test_the_draft_of_a_withheld_answer_is_withheld_with_it():
+    polish = Chat(script=guesses("It is {}."))
+    chain = RunnableParallel(draft=rag(guessing())).assign(
+        answer=itemgetter("draft") | polish | StrOutputParser()
+    )
+    events = [event async for event in scripted_guard().wrap(chain).astream_events(QUESTION)]
+    assert GUESS not in repr(events)
+    assert events[-1]["data"]["output"] == {"draft": REPLY, "answer": REPLY}
+
+
+async def test_a_judge_that_is_itself_a_model_stays_out_of_the_stream():
+    judge, grader = ScriptedJudge(), saying("entailment")
+    judge.entails = lambda premise, hypothesis: bool(grader.invoke(hypothesis))
+    chain = scripted_guard(nli=judge).wrap(rag(saying("About a month")))
+    events = [event async for event in chain.astream_events(QUESTION)]
+    assert grader.calls
+    assert "entailment" not in repr(events)

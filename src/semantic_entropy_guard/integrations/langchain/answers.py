@@ -58,7 +58,7 @@ def find_answers(
         given: The chain's input. What passes straight from there to the output is no answer.
         queries: What retrievers were asked.
     """
-    passed_through = {id(part) for _, part in parts(given)}
+    passed_through = _identities(given)
     owned: dict[Call, Places] = {call: {} for call in calls}
     echoes: dict[Call, Places] = {call: {} for call in calls}
     readings = [_Reading(call) for call in calls]
@@ -79,6 +79,8 @@ def find_answers(
             if likeness[call] and not is_same:
                 # A text that joins several outputs holds each of them.
                 (owned if call.text in str(part) else echoes)[call][path] = part
+            elif likeness[call] and best.feeds(call) and best.text not in queries:
+                echoes[call][path] = part  # its draft
     for call, echo in echoes.items():
         for later in calls[calls.index(call) + 1 :]:
             if call.feeds(later):
@@ -87,15 +89,18 @@ def find_answers(
     return _without_helpers(found, queries)
 
 
-def likely_places(output: Any) -> Places:
+def likely_places(output: Any, given: Any) -> Places:
     """Where an output that matches no call seems to hold its answer."""
-    found = {
-        path: part
-        for path, part in parts(output)
-        if isinstance(part, AIMessage)
-        or (isinstance(part, str) and path and path[-1] in _ANSWER_KEYS)
-    }
-    return dict(list(found.items())[-1:])
+    passed_through = _identities(given)
+    for path, part in reversed(list(parts(output))):
+        is_named = isinstance(part, str) and bool(_ANSWER_KEYS.intersection(path[-1:]))
+        if (is_named or isinstance(part, AIMessage)) and id(part) not in passed_through:
+            return {path: part}
+    return {}
+
+
+def _identities(value: Any) -> set[int]:
+    return {id(part) for _, part in parts(value)}
 
 
 def _without_helpers(answers: list[Answer], queries: Sequence[str]) -> list[Answer]:

@@ -46,8 +46,7 @@ def deliver(
         )
         source = call or next(reversed(recorder.calls), None)
         shown = _shown(source.output if source else None, text, verdict, acts=acts)
-        if call is None:  # any of the calls may have written it
-            stand_ins = recorder.blanks() | stand_ins
+        stand_ins = recorder.blanks() | stand_ins  # a draft would give it away as well
         if source is not None:
             stand_ins[source.run_id], source.shown = shown, text
             source.verdict = verdict

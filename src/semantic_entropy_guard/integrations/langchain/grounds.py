@@ -64,7 +64,7 @@ def _evidence(function: Callable[..., Any], given: Any, output: Any) -> list[str
     else:
         found = function(given, output)
     items = [found] if isinstance(found, str | Document) else found or []
-    texts = (
+    texts: list[Any] = (
         [getattr(item, "page_content", item) for item in items]
         if isinstance(items, Iterable)
         else [items]

@@ -44,13 +44,13 @@ def locate(options: Options, recorder: Recorder, given: Any, output: Any) -> lis
     elif named:
         answers = [a for a in answers if a.call in named] or [Answer(named[-1], {})]
     elif options.scope == "node":
-        if answers or not likely_places(output):
+        if answers or not likely_places(output, given):
             return [answer for answer in answers if not _is_query(answer)]
     elif not answers and calls and calls[-1].shown is not None:
         return [Answer(calls[-1], {})]  # a guard further in withheld it
     answers = answers or [Answer(None, {})]
     for answer in answers:
-        answer.places = answer.places or likely_places(output) or {(): output}
+        answer.places = answer.places or likely_places(output, given) or {(): output}
     return answers
 
 

@@ -41,8 +41,8 @@ class Options:
                 raise SetupError(f"{name} must be a plain function, not {function!r}.")
         if self.llm is not None and self.model is None:
             raise SetupError(
-                f"llm must be a LangChain chat model or LLM, not {type(self.llm).__name__}. For one "
-                "with fallbacks or configurable fields, leave llm= out: the guard finds the call."
+                f"llm must be a LangChain chat model or LLM, not {type(self.llm).__name__}. "
+                "For one with fallbacks or configurable fields, leave llm= out."
             )
 
     @property

@@ -44,6 +44,12 @@ def exchanged(value: Any, changes: Mapping[Path, Any]) -> Any:
     return value
 
 
+def detached(state: Any) -> Any:
+    """A copy of a graph's state that a node can append to without changing the original."""
+    lists = {(key,): list(part) for key, part in _children(state) if type(part) is list}
+    return exchanged(copy.copy(state), lists)
+
+
 def _children(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, BaseMessage | Document):
         return ()

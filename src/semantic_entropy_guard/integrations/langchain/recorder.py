@@ -52,9 +52,11 @@ class Recorder(BaseCallbackHandler):
         return self.hold is not None and self.hold.guards > 0
 
     def blanks(self) -> dict[UUID | None, AIMessage | str]:
-        """Stand-ins that hide every call's text."""
+        """Stand-ins that hide the text of every call, other than a search query."""
         return {
-            c.run_id: "" if isinstance(c.request.prompt, str) else AIMessage("") for c in self.calls
+            call.run_id: "" if isinstance(call.request.prompt, str) else AIMessage("")
+            for call in self.calls
+            if call.text not in self.queries
         }
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **_: Any) -> None:

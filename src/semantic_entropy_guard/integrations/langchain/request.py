@@ -14,8 +14,11 @@ from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.delivery import deliver
 from semantic_entropy_guard.integrations.langchain.hold import Held, Hold, StandIns
 from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.places import detached
 from semantic_entropy_guard.integrations.langchain.recorder import Recorder, recorders
 from semantic_entropy_guard.integrations.langchain.review import Review
+
+_RUNTIME = "__pregel_runtime"  # in the config of whatever runs in a graph
 
 
 class Request:
@@ -65,6 +68,11 @@ class Request:
             )
         return cls(options, around[-1], config)
 
+    def input(self, given: Any) -> Any:
+        """A node that appends its answer to the state it was given would get past the guard."""
+        in_graph = _RUNTIME in self.config.get("configurable", {})
+        return detached(given) if in_graph else given
+
     def finish(self, given: Any, output: Any) -> Any:
         stand_ins: StandIns = self.recorder.blanks()
         try:
@@ -107,7 +115,7 @@ def _with_graph_streams_held(config: RunnableConfig, hold: Hold) -> RunnableConf
     """In a graph's node, text can also leave by the stream writer or a subgraph's updates."""
     configurable = dict(config.get("configurable", {}))
     configurable.pop("__pregel_stream", None)
-    if (runtime := configurable.get("__pregel_runtime")) is not None:
+    if (runtime := configurable.get(_RUNTIME)) is not None:
         writer = Held(_Writer(runtime.stream_writer), hold, text_only=False).on_text
-        configurable["__pregel_runtime"] = runtime.override(stream_writer=writer)
+        configurable[_RUNTIME] = runtime.override(stream_writer=writer)
     return {**config, "configurable": configurable}

@@ -39,7 +39,7 @@ class _OneChunk(Runnable[Any, Any]):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
-        def chunks(_: Iterator[Any], config: RunnableConfig) -> Iterator[Any]:
+        def chunks(_: Iterator[Any], run_manager: Any, config: RunnableConfig) -> Iterator[Any]:
             yield from self._chunks(input, config, **kwargs)
 
         yield from self._transform_stream_with_config(iter([input]), chunks, config)
@@ -50,7 +50,9 @@ class _OneChunk(Runnable[Any, Any]):
         async def inputs() -> AsyncIterator[Any]:
             yield input
 
-        async def chunks(_: AsyncIterator[Any], config: RunnableConfig) -> AsyncIterator[Any]:
+        async def chunks(
+            _: AsyncIterator[Any], run_manager: Any, config: RunnableConfig
+        ) -> AsyncIterator[Any]:
             async for chunk in self._achunks(input, config, **kwargs):
                 yield chunk
 
@@ -88,11 +90,12 @@ class GuardedRunnable(_OneChunk):
 
     def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         with Request.around(self.bound, self.options, config, in_loop=False) as request:
-            return request.finish(given, self.bound.invoke(given, request.config, **kwargs))
+            output = self.bound.invoke(request.input(given), request.config, **kwargs)
+            return request.finish(given, output)
 
     async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         with Request.around(self.bound, self.options, config, in_loop=True) as request:
-            output = await self.bound.ainvoke(given, request.config, **kwargs)
+            output = await self.bound.ainvoke(request.input(given), request.config, **kwargs)
             return await request.afinish(given, output)
 
     def batch(self, inputs: list[Any], config: Configs = None, **kwargs: Any) -> list[Any]:
@@ -140,8 +143,9 @@ class GuardedRunnable(_OneChunk):
         return self.bound.get_input_schema(config)
 
     def get_output_schema(self, config: RunnableConfig | None = None) -> Any:
-        source = super() if self.options.include_verdict else self.bound
-        return source.get_output_schema(config)
+        if self.options.include_verdict:
+            return super().get_output_schema(config)
+        return self.bound.get_output_schema(config)
 
 
 class LiveRunnable(GuardedRunnable):

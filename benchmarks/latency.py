@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import time
 from statistics import median
 
@@ -73,6 +74,12 @@ async def longest_stall(chain, questions, arrival_seconds):
     return longest, serving.result()
 
 
+def full_collection_seconds():
+    started = time.perf_counter()
+    gc.collect()
+    return time.perf_counter() - started
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
@@ -111,6 +118,8 @@ def main():
             f"{guarded * 1e3:.0f} ms guarded, {unguarded * 1e3:.0f} ms unguarded "
             f"({own} got their own verdict, {passed} passed)"
         )
+    # It stops every thread, and grows with the objects that torch and transformers import.
+    print(f"One full garbage collection in this process: {full_collection_seconds() * 1e3:.0f} ms")
 
 
 if __name__ == "__main__":

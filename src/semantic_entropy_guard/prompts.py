@@ -20,8 +20,10 @@ _REQUEST = re.compile(
 def find_question(message: str) -> str:
     """The part of a user's message that asks something, without any document pasted with it."""
     message = message.strip()
-    if labelled := _LABEL.findall(message):
-        return str(labelled[-1]).strip()
+    labelled: list[str] = _LABEL.findall(message)
+    # A pasted FAQ has labels too, so a question after the last one comes first.
+    if labelled and (message.endswith(labelled[-1]) or not is_question(message)):
+        return find_question(labelled[-1])
     sentences = _SENTENCE.findall(message)
     is_short = len(message) <= _MAX_QUESTION_CHARS
     if len(sentences) < 2 or (is_short and "\n" not in message):

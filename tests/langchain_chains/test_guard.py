@@ -365,3 +365,14 @@ def test_every_verdict_is_logged(tmp_path):
     )
     line = json.loads(log.read_text())
     assert (line["status"], line["metadata"]) == ("flagged", {"ticket": 7})
+
+
+def test_an_llm_that_the_chain_never_calls_draws_the_samples():
+    llm, sampler = sure(), guessing()
+    assert scripted_guard().wrap(rag(llm), llm=sampler).invoke(QUESTION) == REPLY
+    assert len(llm.calls) == 1
+
+
+def test_a_guarded_model_with_fallbacks_stays_guarded_with_tools_bound():
+    llm = scripted_guard().wrap(guessing().with_fallbacks([sure()]))
+    assert llm.bind_tools([{"name": "search", "parameters": {}}]).invoke(QUESTION).text == REPLY

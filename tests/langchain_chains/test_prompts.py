@@ -20,6 +20,7 @@ DOCUMENT = "The lease runs for a year. Can it be renewed? Yes, once. " * 10 + "R
         (f"Summarise this lease:\n{DOCUMENT}", "Summarise this lease:"),
         (f"Q: Who?\nA: Me.\n{DOCUMENT}\nQuestion: the rent\nAnswer:", "the rent"),
         ("租期为一年。" * 80 + "租金是多少？", "租金是多少？"),
+        ("Q: Who?\nA: Me.\nWhat is the rent?", "What is the rent?"),
         ("", ""),
     ],
 )

@@ -27,6 +27,7 @@ from tests.langchain_chains.parts import (
     Chat,
     Completion,
     Retriever,
+    guesses,
     guessing,
     joined,
     prompted,
@@ -205,3 +206,14 @@ def test_two_answers_joined_in_one_text_are_both_checked():
 def test_steps_after_the_guard_get_the_checked_answer():
     guard, _ = watched()
     assert (rag(guessing()) | guard | str.upper).invoke(QUESTION) == REPLY.upper()
+
+
+def test_a_guess_is_checked_even_if_another_call_gave_the_same_text():
+    guess = guesses()
+    lucky = Chat(script=lambda messages: SURE if len(lucky.calls) == 1 else guess(messages))
+    chain = RunnableParallel(first=rag(lucky), question=RunnablePassthrough()).assign(
+        second=itemgetter("question") | rag(sure())
+    )
+    guard, verdicts = watched()
+    assert (chain | guard).invoke(QUESTION)["first"] == REPLY
+    assert [verdict.status for verdict in verdicts] == ["flagged", "passed"]

@@ -67,7 +67,7 @@ def find_answers(
         if any(path[:n] in taken for n in range(len(path))):
             continue
         likeness = {r.call: r.likeness(part, is_whole=not path) for r in readings}
-        best = max(reversed(calls), key=likeness.__getitem__, default=None)
+        best = max(reversed(calls), key=lambda c: (likeness[c], not owned[c]), default=None)
         if best is None or not likeness[best]:
             continue
         is_same = likeness[best] >= _SAME
@@ -79,6 +79,8 @@ def find_answers(
             if likeness[call] and not is_same:
                 # A text that joins several outputs holds each of them.
                 (owned if call.text in str(part) else echoes)[call][path] = part
+            elif likeness[call] == likeness[best]:
+                echoes[call][path] = part  # there is no telling which of them wrote it
             elif likeness[call] and best.feeds(call) and best.text not in queries:
                 echoes[call][path] = part  # its draft
     for call, echo in echoes.items():

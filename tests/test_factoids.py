@@ -28,7 +28,7 @@ def model(answer=KNOWN.get, extract=None, **fields):
     def reply(prompt):
         if prompt == PROBE:
             return str(next(numbers))
-        if sentence := re.search('The next sentence: "(.*)"', prompt):
+        if sentence := re.search('this sentence alone: "(.*)"', prompt):
             question, expected = FACTS[sentence[1]]
             listed = f"1. **Fact:** {sentence[1]}\nQUESTION: {question}\nANSWER: {expected}"
             return listed if extract is None else extract

@@ -92,6 +92,8 @@ def test_an_invented_value_is_flagged(where, field, value):
         ("Call (555) 010-2030.", {"phone": "+15550102030"}),
         ("See www.example.com/help.", {"url": "https://www.example.com/help"}),
         ("Refund of (£40.00).", {"amount": -40}),
+        ("It needs a five-volt supply.", {"voltage": 5}),
+        ("It took three quarters of an hour.", {"minutes": 45}),
         ("Take it twice a day.", {"doses_per_day": 2}),
     ],
 )
@@ -108,6 +110,12 @@ def test_a_short_text_to_extract_from_is_a_document():
 def test_a_pasted_document_binds_an_answer_that_is_all_invented():
     verdict = steady({"invoice_number": "ZX-90211"}, prompt_text=(INVOICE,))
     assert verdict.reason == "The field 'invoice_number' is not in the source document."
+
+
+def test_a_ticked_box_is_read_with_the_real_models():
+    guard, form = SemanticEntropyGuard(), ("Rent: $980\nPets allowed: [ ] yes [x] no",)
+    assert steady({"pets_allowed": False}, guard, evidence=form).status == "passed"
+    assert steady({"pets_allowed": True}, guard, evidence=form).status == "flagged"
 
 
 def test_a_bare_question_is_no_document():

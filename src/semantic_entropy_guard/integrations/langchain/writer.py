@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableBinding, ensure_config
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.replay import Model, ModelCall, ModelResampler
+from semantic_entropy_guard.integrations.model_settings import ModelSettings
 from semantic_entropy_guard.nli.prompted import PromptedJudge
 from semantic_entropy_guard.nli.writer import Written
 from semantic_entropy_guard.sampling.draw import Drawer, Reply
@@ -41,9 +42,7 @@ class ModelWriter:
                 f"{role} takes a LangChain chat model or LLM, not a {type(model).__name__}."
             )
         self._call = ModelCall(model, "", arguments)
-        fields = vars(model) | dict(arguments)
-        names = (fields.get(key) for key in ("model", "model_name", "model_id"))
-        self.name = next((name for name in names if isinstance(name, str)), type(model).__name__)
+        self.name = ModelSettings(model, arguments).name or type(model).__name__
 
     def write(
         self, prompts: Sequence[str], *, samples: int = 0, seconds: float | None = None

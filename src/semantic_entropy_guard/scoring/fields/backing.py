@@ -20,7 +20,8 @@ _CLASSES = word_set(
     """category type kind class status state country region language currency sentiment topic
     topics tags keywords title subject industry priority severity unit method timezone"""
 )
-_CLEARLY = 0.95
+# Contradiction, in every window. The judge is quick to call a terse label contradicted.
+_CLEARLY, _CLEARLY_FOR_A_LABEL = 0.95, 0.98
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,13 @@ def backings(fields: Sequence[Field], subject: Subject) -> list[Backing | None]:
 
 
 def _is_for_the_judge(field: Field) -> bool:
-    if field.value.kind is Kind.BOOLEAN:  # in a list, its name doesn't say which item it is about
-        return all(isinstance(step, str) for step in field.place.steps)
-    return field.value.kind is Kind.TEXT or _is_name(field)
+    value, place = field.value, field.place
+    if value.kind is Kind.TEXT or _is_name(field):
+        return True
+    # The judge can't read codes such as CHF, nor tell which item of a list a label is about.
+    is_label = value.kind in (Kind.WORD, Kind.ENUM) and len(value.text) > 3
+    in_list = any(isinstance(step, int) for step in place.steps)
+    return (is_label or value.kind is Kind.BOOLEAN) and not in_list and not place.is_named(OPINIONS)
 
 
 def _claim(field: Field) -> str:
@@ -103,7 +108,8 @@ def _text_backing(
     backing = Backing(grounding.entailment, grounding.window)
     if grounding.entailment >= 0.5:
         return backing
-    if min(grounding.contradictions) > _CLEARLY:
+    is_label = field.value.kind in (Kind.WORD, Kind.ENUM)
+    if min(grounding.contradictions) > (_CLEARLY_FOR_A_LABEL if is_label else _CLEARLY):
         return replace(backing, fault=_CONTRADICTED)
     if _is_name(field) and content_words(field.value.text) - document.words:
         return replace(backing, fault=_LACKING.fault)

@@ -16,12 +16,25 @@ from semantic_entropy_guard.text.normalise import plain, with_digits
 from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.sentences import sentences
 
+# In a form's "[ ] yes [x] no", the judge would read both words.
+_UNTICKED = re.compile(r"(?:\[ ?\]|☐) ?(?:yes|no)\b(?= *(?:[\[☑☒]|$))", re.I | re.MULTILINE)
+_TICKED = re.compile(r"(?:\[x\]|[☑☒]) ?(yes|no)\b", re.IGNORECASE)
+_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")  # it hides the number in "five-volt"
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _SHORTHAND = re.compile(r"(\d+(?:\.\d+)?) ?(k|m|b|mn)\b", re.IGNORECASE)
 _SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9}
 _OTHER_GROUPING = re.compile(r"(?<![\d.,])(\d{1,3}(?:[. ']\d{3})+|\d+)(?:,(\d\d?))?(?!\d)")
 _LAKHS = re.compile(r"\d\d?(?:,\d\d)+,\d{3}(?:\.\d+)?")
-_IMPLIED = {"half": 0.5, "twice": 2, "pair": 2, "couple": 2, "dozen": 12, "fortnight": 14}
+_IMPLIED = {
+    "half": 0.5,
+    "twice": 2,
+    "pair": 2,
+    "couple": 2,
+    "dozen": 12,
+    "fortnight": 14,
+    "quarter of": 0.25,
+    "quarters of": 0.75,
+}
 _COMPOUND = re.compile(r"\b(\d{1,3}) ?(h|min|y|f|')[a-z]*,? ?(?:and )?(\d\d?)(?!\d)")
 _URL_START = re.compile(r"^https?://(?:www\.)?")
 _MONEY = ("dollars", "euros", "pounds", "yen")
@@ -38,12 +51,15 @@ _WEEKDAY = re.compile(r"\b(?:to|mon|tues|wednes|thurs|fri|satur|sun)day\b")
 
 class Document:
     def __init__(self, passages: Sequence[str]) -> None:
-        self.passages = tuple(passages)
+        self.passages = tuple(_TICKED.sub(r"\1", _UNTICKED.sub("", text)) for text in passages)
         self._lines = [
-            plain(s) for text in passages for line in text.splitlines() for s in sentences(line)
+            plain(s)
+            for text in self.passages
+            for line in text.splitlines()
+            for s in sentences(line)
         ]
         self._text = "\n".join(self._lines).casefold()
-        self._with_digits = [with_digits(line).casefold() for line in self._lines]
+        self._with_digits = [with_digits(_HYPHEN.sub(" ", line)).casefold() for line in self._lines]
 
     def find(self, value: Value) -> str | None:
         """A sentence that holds the value, in any spelling."""

@@ -13,9 +13,10 @@ from semantic_entropy_guard.text.words import content_words, share_found
 # A request ends at a colon, after which its material may follow.
 _NO_STATEMENT = re.compile(
     r"(?:please )?(?:wh(?:at|ich|o|en|ere|y)|how|give|tell|list|name(?!:)|describe|write|make"
-    r"|create|generate|suggest|return|extract|parse|you are)\b[^:]*:?|[^:]*\?$|.*\"properties\".*",
+    r"|create|generate|suggest|return|extract|parse|you are)\b[^:]*:?|[^:]*\?$",
     re.IGNORECASE,
 )
+_SCHEMA_LINE = re.compile(r'^.*"(?:properties|description|maximum|minimum)":.*', re.MULTILINE)
 _EXTRACTS = re.compile(r"\b(?:extract|parse)\b", re.IGNORECASE)
 _COPIED = (Kind.NUMBER, Kind.DATE, Kind.ID)
 
@@ -32,7 +33,7 @@ def _holds_document(prompt: Sequence[str], fields: Sequence[Field]) -> bool:
     stated = [
         sentence[match.end() :] if (match := _NO_STATEMENT.match(sentence)) else sentence
         for text in prompt
-        for sentence in sentences(text)
+        for sentence in sentences(_SCHEMA_LINE.sub("", text))
     ]
     statements = Document(stated)
     copied = [f for f in fields if f.value.kind in _COPIED or f.value.text.istitle()]

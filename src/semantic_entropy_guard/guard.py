@@ -24,6 +24,8 @@ from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.settings import build_checker
 from semantic_entropy_guard.verdict import Verdict
 
+_LLAMA_INDEX = ("llama_index.", "workflows.")
+
 
 class SemanticEntropyGuard(GuardStep):
     """Withholds the answers that a model is only guessing.
@@ -96,7 +98,7 @@ class SemanticEntropyGuard(GuardStep):
         include_verdict: bool = False,
         stream: Literal["checked", "live"] = "checked",
     ) -> Any:
-        """A guarded chain, model or graph, used like the original, which is left as it is.
+        """A guarded chain, model, graph or engine, used like the original, which is left as it is.
 
         Args:
             llm: The model whose call to check. Its samples then start alongside that call.
@@ -106,6 +108,7 @@ class SemanticEntropyGuard(GuardStep):
             extract: Takes the output and returns the answer in it.
             include_verdict: Returns a `Guarded`, with `output` and `verdict`. A flag never raises.
             stream: "live" streams unchecked text at once, and the `Verdict` as the last item.
+                A LlamaIndex stream ends by adding the summary to its `metadata` instead.
         """
         if stream not in ("checked", "live"):
             raise SetupError(f'stream must be "checked" or "live", not {stream!r}.')
@@ -122,8 +125,22 @@ class SemanticEntropyGuard(GuardStep):
                 may_raise=not include_verdict,
             )
             return wrap_runnable(target, options, live=stream == "live")
+        if any(cls.__module__.startswith(_LLAMA_INDEX) for cls in type(target).__mro__):
+            from semantic_entropy_guard.integrations.llamaindex.engines import wrap_engine
+
+            return wrap_engine(
+                target,
+                checker=self.checker,
+                actions=self.actions,
+                llm=llm,
+                question=question,
+                evidence=evidence,
+                extract=extract,
+                include_verdict=include_verdict,
+                live=stream == "live",
+            )
         raise SetupError(
-            f"guard.wrap takes a Runnable, a compiled graph or a function, "
+            "guard.wrap takes a Runnable, a compiled graph, a function or a LlamaIndex engine, "
             f"not {type(target).__name__}."
         )
 

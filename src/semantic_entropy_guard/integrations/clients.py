@@ -16,7 +16,8 @@ def profile_denies_temperature(settings: ModelSettings) -> bool:
 
 
 def thinks(settings: ModelSettings) -> bool:
-    modes = settings.values("thinking") + settings.values("reasoningConfig")
+    names = ("thinking", "thinking_dict", "reasoningConfig")
+    modes = [mode for name in names for mode in settings.values(name)]
     return any(isinstance(mode, Mapping) and mode.get("type") != "disabled" for mode in modes)
 
 
@@ -27,6 +28,10 @@ def openai_reads_one_choice(settings: ModelSettings) -> bool:
     uses_responses = getattr(settings.model, "_use_responses_api", None)
     passed_on = (settings.fields.get("model_kwargs") or {}) | settings.arguments
     return bool(uses_responses and uses_responses(passed_on))
+
+
+def openai_drops_temperature(settings: ModelSettings) -> bool:
+    return settings.fields.get("reasoning_options") is not None
 
 
 def runs_pipeline(settings: ModelSettings) -> bool:
@@ -71,18 +76,38 @@ def prepare_ollama(settings: ModelSettings, request: Request) -> None:
     (settings.fields if options is None else options)["seed"] = fresh_seed()
 
 
+def stop_retrying(settings: ModelSettings, request: Request) -> None:
+    settings.replace("max_retries", 0)
+
+
+def seed_anew(settings: ModelSettings, request: Request) -> None:
+    """`prepare_ollama`, where the options are `additional_kwargs`."""
+    settings.fields["additional_kwargs"]["seed"] = fresh_seed()
+
+
+def prepare_generate(settings: ModelSettings, request: Request) -> None:
+    """For a model that hands `generate_kwargs` to transformers."""
+    settings.fields["generate_kwargs"] |= _transformers_decoding(request)
+
+
 def prepare_pipeline(settings: ModelSettings, request: Request) -> None:
     """A pipeline reads only `pipeline_kwargs`; the rest of them was fixed when it was built."""
-    sampled = {"temperature": request.temperature, "top_k": 50, "top_p": 1.0}
     settings.arguments["pipeline_kwargs"] = {
         **settings.arguments.get("pipeline_kwargs", {}),
+        **_transformers_decoding(request),
+        "return_full_text": False,
+    }
+    settings.arguments["skip_prompt"] = False  # it cuts by length, and the prompt is gone already
+
+
+def _transformers_decoding(request: Request) -> dict[str, Any]:
+    sampled = {"temperature": request.temperature, "top_k": 50, "top_p": 1.0}
+    return {
         **(sampled if request.temperature else {}),
         "do_sample": request.temperature != 0,
         "num_beams": 1,
-        "return_full_text": False,
         "max_time": request.seconds + _GRACE_SECONDS,
     }
-    settings.arguments["skip_prompt"] = False  # it cuts by length, and the prompt is gone already
 
 
 def _add_temperature(options: dict[str, Any] | None, request: Request) -> None:

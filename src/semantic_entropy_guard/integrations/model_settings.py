@@ -5,6 +5,7 @@ from typing import Any
 
 # Dictionaries in which clients pass settings on to the provider, overriding their own.
 _PASS_THROUGH = {
+    "_generation_config",
     "additional_kwargs",
     "additional_model_request_fields",
     "additionalModelRequestFields",
@@ -27,7 +28,8 @@ class ModelSettings:
 
     def __init__(self, model: Any, arguments: Mapping[str, Any]) -> None:
         self.model = model
-        self.fields = _copied(vars(model))
+        self._before = vars(model) | (model.__pydantic_private__ or {})
+        self.fields = _copied(self._before)
         self.arguments = _copied(arguments)
 
     @property
@@ -42,6 +44,7 @@ class ModelSettings:
         """The URL that is called, or nothing. A client knows best: it reads the environment."""
         clients = [
             self.fields.get("root_client"),
+            self.fields.get("_client") or self.fields.get("_aclient"),
             getattr(self.fields.get("client"), "_client", None),
         ]
         urls = [getattr(client, "base_url", None) for client in clients]
@@ -58,7 +61,7 @@ class ModelSettings:
     @property
     def changed_fields(self) -> dict[str, Any]:
         """The `update` for `model_copy`."""
-        before = vars(self.model)
+        before = self._before
         return {key: value for key, value in self.fields.items() if value is not before.get(key)}
 
     def holders(self, name: str) -> list[dict[str, Any]]:

@@ -82,9 +82,10 @@ class Quirk:
         )
 
 
-_OPENAI = r"^langchain_openai\."
-_ANTHROPIC = r"^langchain_anthropic\."
-_BEDROCK = r"^langchain_aws\..*Bedrock"
+_LLAMA_INDEX = r"^llama_index\.llms\."
+_OPENAI = rf"^langchain_openai\.|{_LLAMA_INDEX}openai\."
+_ANTHROPIC = rf"^langchain_anthropic\.|{_LLAMA_INDEX}anthropic\."
+_BEDROCK = rf"^langchain_aws\..*Bedrock|{_LLAMA_INDEX}bedrock_converse\."
 _GEMINI = r"^langchain_google_genai\."
 _HUGGING_FACE = r"^langchain_huggingface\."
 
@@ -108,6 +109,8 @@ QUIRKS: list[Quirk] = [
     ),
     Quirk(classes=_OPENAI, model=r"^(o\d|gpt-[5-9](?!.*chat))", temperature_control="fixed"),
     Quirk(classes=_OPENAI, when=clients.openai_reads_one_choice, many_choices=False),
+    Quirk(classes=rf"{_LLAMA_INDEX}openai\.responses\.", many_choices=False),
+    Quirk(classes=_OPENAI, when=clients.openai_drops_temperature, temperature_control="fixed"),
     # Anthropic and Bedrock. Botocore's retries are set when its client is built.
     Quirk(classes=_BEDROCK, max_temperature=1.0, retries_itself=True),
     Quirk(
@@ -128,7 +131,13 @@ QUIRKS: list[Quirk] = [
         temperature_control="fixed",
         many_choices=False,
     ),
+    Quirk(
+        classes=rf"{_LLAMA_INDEX}google_genai\.",
+        retries_itself=False,
+        prepare=clients.stop_retrying,
+    ),
     # Ollama.
+    Quirk(classes=rf"{_LLAMA_INDEX}ollama\.", prepare=clients.seed_anew),
     Quirk(classes=r"^langchain_ollama\.", prepare=clients.prepare_ollama),
     # Hugging Face. Its endpoints route to many providers, and some of those cache.
     Quirk(classes=_HUGGING_FACE, temperature_control="unknown"),
@@ -139,6 +148,12 @@ QUIRKS: list[Quirk] = [
         native_async=False,
         max_concurrency=1,  # pipelines and fast tokenizers aren't safe across threads
         prepare=clients.prepare_pipeline,
+    ),
+    Quirk(
+        classes=rf"{_LLAMA_INDEX}huggingface\.",
+        temperature_control="applied",
+        max_concurrency=1,
+        prepare=clients.prepare_generate,
     ),
     Quirk(classes=r"^semantic_entropy_guard\..*\.LocalChatModel$", max_concurrency=1),
     # What a provider's package says of the model outranks the patterns above.

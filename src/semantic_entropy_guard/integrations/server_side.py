@@ -7,6 +7,7 @@ from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.model_settings import ModelSettings
 
 _STATE = (
+    "_previous_response_id",
     "container",
     "conversation",
     "previous_interaction_id",
@@ -35,7 +36,7 @@ _HARMLESS_KINDS = (
 
 def require_replayable(settings: ModelSettings) -> None:
     model = type(settings.model).__name__
-    if state := [name for name in _STATE if any(settings.values(name))]:
+    if state := [name.lstrip("_") for name in _STATE if any(settings.values(name))]:
         raise SetupError(
             f"This {model} call can't be resampled: with `{state[0]}` part of the conversation is "
             "kept on the provider's server, where the guard can't read it and samples could change "

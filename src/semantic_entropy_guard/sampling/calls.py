@@ -1,6 +1,7 @@
 """Makes one answer's model calls: each in its turn, with retries, in time and in budget."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Coroutine, Hashable, Sequence
 from concurrent.futures import Future
@@ -97,15 +98,15 @@ class Caller:
     ) -> Sequence[Generation]:
         traits = resampler.traits
         async with _turn(traits):
-            self._require_budget()
-            self.calls += 1  # before the limiter, so that none of its permits is wasted
+            self._require_budget(traits.calls_each)
+            self.calls += traits.calls_each  # before the limiter, so that no permit is wasted
             if limiter := traits.rate_limiter:
                 try:
                     await self._run(limiter.acquire, limiter.aacquire)
                     if self._stopped:
                         raise Stopped
                 except BaseException:
-                    self.calls -= 1
+                    self.calls -= traits.calls_each
                     raise
             request = Request(temperature, choices, allowance.seconds)
             asample = partial(resampler.asample, request) if traits.native_async else None
@@ -138,8 +139,8 @@ class Caller:
         finally:
             self._running.discard(future)
 
-    def _require_budget(self) -> None:
-        if self.exhausted:
+    def _require_budget(self, calls: int) -> None:
+        if self._stopped or self.calls + calls > (self._limits.max_calls or math.inf):
             self.problem = self.problem or f"max_calls={self._limits.max_calls} was reached"
             raise Stopped
 

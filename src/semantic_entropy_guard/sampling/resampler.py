@@ -27,6 +27,7 @@ class Traits:
     queue_key: Hashable = None  # equal for calls that share `max_concurrency`
     temperature_control: TemperatureControl = "unknown"
     max_temperature: float = math.inf
+    calls_each: int = 1  # the model calls that one sample takes
     many_choices: bool = False  # whether to try for several answers in one request
     retries_itself: bool = False  # its client retries, and can't be told not to
     native_async: bool = True  # if not, async checks call `sample` in a thread

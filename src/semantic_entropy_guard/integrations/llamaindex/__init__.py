@@ -1,0 +1,11 @@
+"""LlamaIndex: an observing handler and an evaluator. Engines go to `guard.wrap`."""
+
+from importlib.util import find_spec
+
+if not (find_spec("llama_index") and find_spec("llama_index.core")):
+    raise ImportError('This needs LlamaIndex: run pip install ".[llamaindex]" in a clone.')
+
+from semantic_entropy_guard.integrations.llamaindex.evaluator import SemanticEntropyEvaluator
+from semantic_entropy_guard.integrations.llamaindex.shadow import ShadowHandler
+
+__all__ = ["SemanticEntropyEvaluator", "ShadowHandler"]

@@ -1,0 +1,91 @@
+"""Finds the steps that an answer came from, and what each was meant to follow from."""
+
+from collections.abc import Sequence
+
+from llama_index.core.llms import LLM
+
+from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace
+from semantic_entropy_guard.prompts import find_question, is_question, other_text, take_passages
+
+
+def answering(trace: Trace, text: str) -> list[Step]:
+    """The step whose text is the answer, or else those that the answer was put together from."""
+    text = text.strip()
+    if same := [step for step in trace.steps if step.text.strip() == text]:
+        return same[-1:]
+    written = [step for step in trace.steps if step.text.strip()]
+    if longer := [step for step in written if text and text in step.text]:
+        return longer[-1:]
+    parts = [s for s in written if s.text.strip() in text and s.text not in trace.queries]
+    # A router's "1" or a grader's "yes" may be in any text.
+    is_covered = any(s.passages for s in parts) or 2 * sum(len(s.text) for s in parts) >= len(text)
+    return parts if is_covered else []
+
+
+def by_model(trace: Trace, model: LLM | None) -> list[Step]:
+    return [step for step in trace.steps if any(call.model is model for call in step.calls)]
+
+
+def with_sources(trace: Trace, steps: Sequence[Step]) -> list[Step]:
+    """These steps, after the earlier answers that they build on.
+
+    A model that is handed a guess repeats it every time, so each such answer is checked too.
+    """
+    needed = set(steps)
+    for index, step in reversed(list(enumerate(trace.steps))):
+        if step in needed:
+            needed.update(s for s in trace.steps[:index] if _builds_on(step, s, trace))
+    return [step for step in trace.steps if step in needed]
+
+
+def real_passages(trace: Trace, step: Step) -> list[str]:
+    """The passages behind a step. A model's own words are no evidence for it."""
+    steps = with_sources(trace, [step])
+    found = [
+        passage
+        for index, each in enumerate(steps)
+        for passage in each.passages or take_passages(_supplied(each), trace.retrieved)[0]
+        if passage.strip() and not any(_quotes(passage, s, trace) for s in steps[:index])
+    ]
+    return list(dict.fromkeys(found))
+
+
+def question_of(trace: Trace, step: Step, *, is_chat: bool) -> str:
+    """A follow-up is taken as a model rewrote it to stand alone."""
+    for earlier in reversed(trace.steps[: trace.steps.index(step)]):
+        text = earlier.text
+        is_rewrite = text in trace.queries and (is_chat or is_question(text))
+        if is_rewrite and any(step.query in call.prompt_text for call in earlier.calls):
+            return text.strip()
+    return find_question(step.query)
+
+
+def prompt_text(trace: Trace, step: Step, evidence: Sequence[str]) -> tuple[str, ...]:
+    """The rest of the step's first prompt, without what models wrote."""
+    drafts = [earlier.text for earlier in trace.steps[: trace.steps.index(step)]]
+    texts = take_passages(_supplied(step), [*step.passages, *evidence])[1]
+    for draft in filter(str.strip, drafts):
+        texts = [text.replace(draft, "\n") if text.count(draft) == 1 else text for text in texts]
+    return other_text(texts, find_question(step.query))
+
+
+def _supplied(step: Step) -> list[str]:
+    messages = step.calls[0].messages if step.calls else []
+    return [message.content or "" for message in messages if message.role != "assistant"]
+
+
+def _builds_on(step: Step, earlier: Step, trace: Trace) -> bool:
+    if step.passages:
+        return any(_quotes(passage, earlier, trace) for passage in step.passages)
+    text = earlier.text.strip()
+    is_answer = earlier.passages or text == step.text.strip()
+    return bool(text and is_answer) and any(text in supplied for supplied in _supplied(step))
+
+
+def _quotes(passage: str, earlier: Step, trace: Trace) -> bool:
+    """Whether the passage was made from the step's text, and doesn't merely say the same."""
+    text = earlier.text.strip()
+    if not text or text not in passage or passage in earlier.passages:
+        return False
+    # A retriever may hand on another engine's answer, but then names the query beside it.
+    return passage not in trace.retrieved or bool(earlier.passages and earlier.query in passage)

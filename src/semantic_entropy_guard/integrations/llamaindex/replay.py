@@ -1,0 +1,162 @@
+"""Takes a step again on a copy of the model: one call, or a synthesizer on the same passages."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from types import MethodType
+from typing import Any
+
+from llama_index.core.llms import LLM, ChatMessage
+from llama_index.core.llms.structured_llm import StructuredLLM
+from pydantic import BaseModel
+
+from semantic_entropy_guard.case import Generation
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations import providers
+from semantic_entropy_guard.integrations.llamaindex.recorder import Scope, within
+from semantic_entropy_guard.integrations.llamaindex.steps import Call, Step, Trace, text_of
+from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.responses import described, unreadable
+from semantic_entropy_guard.integrations.server_side import require_replayable
+from semantic_entropy_guard.sampling.resampler import Request, Traits
+
+
+class StepResampler:
+    """Repeats `call`, or all of `step` without one. Raises `SetupError` where that isn't safe."""
+
+    def __init__(self, model: LLM, step: Step, call: Call | None) -> None:
+        self._model, self._step, self._call = model, step, call
+        settings = self._settings()
+        require_replayable(settings)
+        # One call waits for the limiter off the clock. A synthesizer's calls wait as they go.
+        limiter = getattr(model, "rate_limiter", None) if call else None
+        traits = providers.traits_of(
+            settings,
+            calls_each=1 if call else len(step.calls) or 1,
+            native_async=_has_own_async(model),
+            rate_limiter=limiter and _Limiter(limiter),
+        )
+        is_plain = call is not None and call.method != "structured_predict"
+        self.traits: Traits = traits if is_plain else replace(traits, many_choices=False)
+
+    def sample(self, request: Request) -> list[Generation]:
+        work = self._prepare(request, "")
+        try:
+            with self._listening() as calls:
+                result = work()
+            return generations(text_of(result), calls)
+        except Exception as error:
+            return unreadable(error)
+
+    async def asample(self, request: Request) -> list[Generation]:
+        work = self._prepare(request, "a")
+        try:
+            with self._listening() as calls:
+                result = await work()
+            return generations(text_of(result), calls)
+        except Exception as error:
+            return unreadable(error)
+
+    def asking(self, prompt: str) -> "StepResampler":
+        call = Call(self._model, "chat", {"messages": [ChatMessage(content=prompt)]})
+        return StepResampler(self._model, self._step, call)
+
+    def _settings(self) -> ModelSettings:
+        arguments = self._call.arguments if self._call else {}
+        is_structured = self._call and self._call.method == "structured_predict"
+        return ModelSettings(
+            self._model, arguments.get("llm_kwargs") or {} if is_structured else arguments
+        )
+
+    def _prepare(self, request: Request, prefix: str) -> Callable[[], Any]:
+        settings, call = self._settings(), self._call
+        providers.prepare_sample(settings, request)
+        arguments = settings.arguments
+        if call is None:  # a synthesizer would take the arguments for template variables
+            settings.fields.get("additional_kwargs", {}).update(arguments)
+            arguments = dict(self._step.arguments)
+        elif call.method == "structured_predict":
+            arguments = {**call.arguments, "llm_kwargs": arguments}
+        if self.traits.rate_limiter:
+            settings.fields["rate_limiter"] = None
+        model = self._model.model_copy(update=settings.changed_fields)
+        owner = model if call else _with_model(self._step.synthesizer, model)
+        return partial(getattr(owner, prefix + (call or self._step).method), **arguments)
+
+    @contextmanager
+    def _listening(self) -> Iterator[list[Call]]:
+        """Hears the sample's calls, and keeps them from any guard or handler around."""
+        step = Step("")
+        with within(Scope(Trace(), step=step)):
+            yield step.calls
+        originals = {id(call.model) for call in self._step.calls}
+        for call in step.calls:
+            if id(call.model) in originals:
+                raise SetupError(
+                    f"This {type(self._step.synthesizer).__name__} calls a model that the guard "
+                    "can't exchange for a copy, so its samples would not vary. Keep the model in "
+                    "an attribute of the synthesizer, not in a program_factory or a closure."
+                )
+            if call.error:  # a synthesizer logs some errors and goes on without that passage
+                raise call.error
+
+
+def generations(text: str, calls: list[Call]) -> list[Generation]:
+    """The text that these calls led to, then any further choices of a single response."""
+    responses = [_plain(call.response.raw if call.response else None) for call in calls]
+    firsts = [described(text, _with_choice(raw, 0)) for raw in responses]
+    if len(calls) != 1:
+        cut_off, tokens = any(g.cut_off for g in firsts), sum(g.tokens for g in firsts)
+        response_id = firsts[0].response_id if firsts else None
+        return [Generation(text, cut_off=cut_off, tokens=tokens, response_id=response_id)]
+    # LlamaIndex reads only the first choice.
+    for index in range(1, len(responses[0].get("choices") or ())):
+        details = _with_choice(responses[0], index) | {"usage": None}
+        other = details.get("text") or (details.get("message") or {}).get("content")
+        firsts.append(described(other or "", details))
+    return firsts
+
+
+def _with_choice(raw: dict[str, Any], index: int) -> dict[str, Any]:
+    choice: dict[str, Any] = _plain(raw["choices"][index]) if raw.get("choices") else {}
+    return raw | {"usage": _plain(raw.get("usage"))} | choice
+
+
+def _plain(raw: Any) -> dict[str, Any]:
+    if isinstance(raw, BaseModel):
+        return raw.model_dump(warnings=False)
+    return dict(raw) if isinstance(raw, Mapping) else {}
+
+
+def _with_model(synthesizer: Any, model: LLM) -> Any:
+    """A copy of the synthesizer that calls `model`, and neither streams nor prints."""
+    twin = copy.copy(synthesizer)
+    for name, value in vars(synthesizer).items():
+        if isinstance(value, StructuredLLM):
+            setattr(twin, name, value.model_copy(update={"llm": model}))
+        elif isinstance(value, LLM):
+            setattr(twin, name, model)
+        elif isinstance(value, MethodType) and value.__self__ is synthesizer:
+            setattr(twin, name, MethodType(value.__func__, twin))
+    twin._streaming = twin._verbose = False
+    return twin
+
+
+def _has_own_async(model: LLM) -> bool:
+    """The async methods that a `CustomLLM` inherits block the loop."""
+    method = "achat" if model.metadata.is_chat_model else "acomplete"
+    owner = next(cls for cls in type(model).__mro__ if method in vars(cls))
+    return not owner.__module__.startswith("llama_index.core.")
+
+
+@dataclass(frozen=True)
+class _Limiter:
+    limiter: Any
+
+    def acquire(self) -> None:
+        self.limiter.acquire()
+
+    async def aacquire(self) -> None:
+        await self.limiter.async_acquire()

@@ -1,0 +1,99 @@
+"""One request through a guarded engine: record, check, deliver."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from llama_index.core.base.response.schema import (
+    AsyncStreamingResponse,
+    Response,
+    StreamingResponse,
+)
+from llama_index.core.chat_engine.types import StreamingAgentChatResponse
+
+from semantic_entropy_guard.actions import SUMMARY_KEY
+from semantic_entropy_guard.integrations.llamaindex import delivery
+from semantic_entropy_guard.integrations.llamaindex.recorder import (
+    Stream,
+    arecorded,
+    recorded,
+    within,
+)
+from semantic_entropy_guard.integrations.llamaindex.review import Review
+from semantic_entropy_guard.verdict import Guarded, Verdict
+
+
+def run(review: Review, ask: Callable[[], Any]) -> Any:
+    """A `Guarded`, or a live stream, which is checked as it ends."""
+    with ExitStack() as cleanup:
+        cleanup.enter_context(closing(review))
+        review.sample_early(None)
+        with within(review.scope):
+            response = ask()
+            if _goes_live(review, response):
+                cleanup.pop_all()
+                return _live(review, response, is_async=False)
+            whole = _whole(response)
+        return _finish(review, response, whole, review.judge(whole))
+
+
+async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
+    with ExitStack() as cleanup:
+        cleanup.enter_context(closing(review))
+        review.sample_early(asyncio.get_running_loop())
+        with within(review.scope):
+            whole = response = await ask()
+            if _goes_live(review, response):
+                cleanup.pop_all()
+                return _live(review, response, is_async=not isinstance(response, StreamingResponse))
+            if isinstance(response, AsyncStreamingResponse):
+                whole = await response.get_response()
+            elif isinstance(response, StreamingResponse):
+                whole = await asyncio.to_thread(_whole, response)
+        verdict = await review.ajudge(whole)
+        return await asyncio.to_thread(_finish, review, response, whole, verdict)  # on_flag blocks
+
+
+def _whole(response: Any) -> Any:
+    if isinstance(response, Stream):
+        return Response(str(response), response.source_nodes, response.metadata)
+    return response
+
+
+def _finish(review: Review, response: Any, whole: Any, verdict: Verdict) -> Guarded[Any]:
+    shown = delivery.deliver(review, whole, verdict)
+    if isinstance(response, StreamingResponse):
+        shown = delivery.streamed(StreamingResponse, shown, delivery.one_token(shown))
+    elif isinstance(response, AsyncStreamingResponse):
+        shown = delivery.streamed(AsyncStreamingResponse, shown, delivery.aone_token(shown))
+    return Guarded(shown, verdict)
+
+
+def _goes_live(review: Review, response: Any) -> bool:
+    return review.options.live and isinstance(response, Stream | StreamingAgentChatResponse)
+
+
+def _live(review: Review, response: Any, *, is_async: bool) -> Any:
+    seen: list[str] = []
+
+    def whole() -> Response:
+        return Response("".join(seen), response.source_nodes, stream.metadata)
+
+    def tokens() -> Iterator[str]:
+        with closing(review):
+            for token in recorded(response.response_gen, review.scope):
+                seen.append(token)
+                yield token
+            stream.metadata[SUMMARY_KEY] = review.judge(whole()).summary()
+
+    async def atokens() -> AsyncIterator[str]:
+        with closing(review):
+            async for token in arecorded(response.async_response_gen(), review.scope):
+                seen.append(token)
+                yield token
+            stream.metadata[SUMMARY_KEY] = (await review.ajudge(whole())).summary()
+
+    stream = delivery.streamed(type(response), response, atokens() if is_async else tokens())
+    stream.metadata = dict(stream.metadata or {})
+    return stream

@@ -1,0 +1,184 @@
+"""Takes one request from its recorded steps to a verdict."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llama_index.core.chat_engine import SimpleChatEngine
+from llama_index.core.chat_engine.types import BaseChatEngine
+from llama_index.core.llms import LLM
+from llama_index.core.query_engine import CustomQueryEngine
+from llama_index_instrumentation.dispatcher import active_instrument_tags
+from llama_index_instrumentation.span import active_span_id
+
+from semantic_entropy_guard.actions import Actions
+from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.checker import Checker, HeadStart
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.inquiry import unscored
+from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS, Hints
+from semantic_entropy_guard.integrations.llamaindex import grounds
+from semantic_entropy_guard.integrations.llamaindex.recorder import Scope
+from semantic_entropy_guard.integrations.llamaindex.replay import StepResampler, generations
+from semantic_entropy_guard.integrations.llamaindex.steps import Call, Step, Trace, plain_model, text_of
+from semantic_entropy_guard.prompts import other_text
+from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.verdict import Status, Verdict
+
+_Check = tuple[Case, StepResampler, HeadStart | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Hints):
+    """Mostly the arguments of `SemanticEntropyGuard.wrap`."""
+
+    checker: Checker
+    actions: Actions
+    llm: LLM | None = None
+    include_verdict: bool = False
+    live: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.llm, LLM | None):
+            raise SetupError(f"llm must be a LlamaIndex LLM, not {type(self.llm).__name__}.")
+
+    @property
+    def model(self) -> LLM | None:
+        return self.llm and plain_model(self.llm)
+
+
+class Review:
+    """Made inside the request's outermost span. The engine then runs within `scope`."""
+
+    def __init__(self, options: Options, engine: Any, query: str) -> None:
+        self.options, self.trace = options, Trace(active_span_id.get())
+        self.scope = Scope(self.trace, query)
+        self.checked: list[Step] = []
+        self._engine, self._checker = engine, options.checker
+        self._bare = Case(
+            query, Generation(""), run_id=self.trace.run_id, metadata={**active_instrument_tags.get()}
+        )
+        self._early: dict[Call, HeadStart] = {}
+
+    def sample_early(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        """Start samples alongside any call that is known to give an answer."""
+        named = self.options.model
+
+        def start(step: Step, call: Call) -> None:
+            is_answer = (
+                step.synthesizer
+                or isinstance(self._engine, SimpleChatEngine)
+                or (named and isinstance(self._engine, CustomQueryEngine))
+            )
+            if (
+                is_answer
+                and len(step.calls) == 1
+                and (named is None or named is call.model)
+                and (loop is None or loop is asyncio._get_running_loop())
+                and len(call.prompt_text) <= MAX_EARLY_PROMPT_CHARS
+                and step.fits_in(call)
+            ):
+                begin = self._checker.ahead_start if loop else self._checker.head_start
+                with suppress(SetupError):  # raised again by the check, where nothing swallows it
+                    if head_start := begin(StepResampler(call.model, step, call)):
+                        self._early[call] = head_start
+
+        self.trace.on_call = start
+
+    def close(self) -> None:
+        self.trace.on_call = None
+        while self._early:
+            self._early.popitem()[1].cancel()
+
+    def judge(self, output: Any) -> Verdict:
+        verdicts = []
+        for item in self._plan(output):
+            verdicts.append(item if isinstance(item, Verdict) else self._checker.check(*item))
+            if not self.options.actions.delivers(verdicts[-1]):
+                return verdicts[-1]
+        return _overall(verdicts)
+
+    async def ajudge(self, output: Any) -> Verdict:
+        verdicts, check = [], self._checker.acheck
+        for item in await off_loop(self._plan, output):
+            verdicts.append(item if isinstance(item, Verdict) else await check(*item))
+            if not self.options.actions.delivers(verdicts[-1]):
+                return verdicts[-1]
+        return _overall(verdicts)
+
+    def give_up(self, output: Any, cause: str) -> Verdict:
+        return self._checker.unverified(self._case(text_of(output)), cause)
+
+    def _plan(self, output: Any) -> list[Verdict | _Check]:
+        options, trace = self.options, self.trace
+        if not trace.steps and options.llm is None:
+            raise SetupError(
+                "The engine made no LlamaIndex model call, so there is nothing to resample. A call "
+                "in another thread needs the caller's context: use llama_index.core.types.Thread. "
+                "For answers that you already have, use guard.score."
+            )
+        text = text_of(options.extract(output) if options.extract else output)
+        finals, named = grounds.answering(trace, text), grounds.by_model(trace, options.model)
+        if named:
+            finals = [step for step in finals if step in named] or named[-1:]
+        elif options.extract:
+            finals = finals or trace.steps[-1:]
+        # An earlier step that asked no model, or whose answer was replaced, made no claim.
+        self.checked = [
+            step
+            for step in grounds.with_sources(trace, finals)
+            if step in finals or step.calls or (step.verdict and not step.replaced)
+        ]
+        plan = [self._prepare(step, output, is_final=step in finals) for step in self.checked]
+        return plan or [self._untraced(text)]
+
+    def _prepare(self, step: Step, output: Any, *, is_final: bool) -> Verdict | _Check:
+        if step.verdict:
+            return step.verdict
+        if not step.calls:
+            return self._untraced(step.text) if step.passages else self._declined(step.text)
+        options, trace, query, first = self.options, self.trace, self._bare.question, step.calls[0]
+        question = options.own_question(query) if is_final else None
+        if question is None:
+            question = grounds.question_of(
+                trace, step, is_chat=isinstance(self._engine, BaseChatEngine)
+            )
+        evidence = options.own_evidence(query, output)
+        evidence = grounds.real_passages(trace, step) if evidence is None else evidence
+        case = replace(
+            self._bare,
+            question=question,
+            answer=generations(step.text, step.calls)[0],
+            evidence=tuple(evidence),
+            prompt_text=other_text(grounds.prompt_text(trace, step, evidence), question),
+            schema=step.schema,
+        )
+        # An `llm=` that the engine never called stands in for the engine's own.
+        stand_in = None if grounds.by_model(trace, options.model) else options.model
+        model = stand_in or step.calls[-1].model
+        call = first if first.text == step.text and step.fits_in(first) else None
+        return case, StepResampler(model, step, call), self._early.get(call) if call else None
+
+    def _untraced(self, text: str) -> Verdict:
+        if asserts_nothing(text, self._bare.question):
+            return self._declined(text)
+        cause = (
+            "the response matches no model call's text; if the engine transforms the answer, pass "
+            "extract= to guard.wrap"
+        )
+        return self.give_up(text, cause)
+
+    def _declined(self, text: str) -> Verdict:
+        reason = "The response holds no model's answer to check."
+        return self._checker.record(unscored(self._case(text), Status.DECLINED, reason))
+
+    def _case(self, text: str) -> Case:
+        return replace(self._bare, answer=Generation(text))
+
+
+def _overall(verdicts: list[Verdict]) -> Verdict:
+    """The final answer's verdict, unless `on_flag="pass"` let a bad one through before it."""
+    return next((verdict for verdict in verdicts if verdict.withheld), verdicts[-1])

@@ -18,6 +18,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def llm():
     greedy = {"do_sample": False, "top_k": 1, "max_new_tokens": 8}
     generator = pipeline("text-generation", MODEL, dtype=torch.float32, device="cpu", **greedy)
+    generator.model.generation_config.forced_eos_token_id = generator.tokenizer.eos_token_id
     return HuggingFacePipeline(pipeline=generator, model_id=MODEL)
 
 
@@ -39,6 +40,18 @@ def test_a_sample_at_temperature_0_is_the_greedy_answer(llm):
     answer = model.invoke(PROMPT)
     verdict = checker(temperatures=[0, 1]).check(case(answer), resampler(model, question=PROMPT))
     assert verdict.samples[0] == answer.strip()
+
+
+@pytest.mark.parametrize(
+    ("rules", "kept"),
+    [({}, 0), ({"stop_strings": ["zzz"]}, 0), ({"stop_strings": list("aeiou0123456789")}, 1)],
+)
+def test_samples_that_run_out_of_tokens_are_no_agreement(llm, rules, kept):
+    unforced = {"forced_eos_token_id": None, "max_new_tokens": 4, "min_new_tokens": 4}
+    model = llm.bind(pipeline_kwargs=unforced | rules | {"tokenizer": llm.pipeline.tokenizer})
+    verdict = checker(temperatures=[0.01]).check(case(), resampler(model, question=PROMPT))
+    assert len(verdict.samples) == kept
+    assert kept or "cut off" in verdict.reason
 
 
 def test_calls_to_a_pipeline_take_turns(llm):

@@ -1,9 +1,7 @@
 """Reads what providers put in and around a LangChain model's output."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -11,20 +9,9 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 
 from semantic_entropy_guard.case import Generation
+from semantic_entropy_guard.integrations.responses import described
 
 Render = Callable[[AIMessage | str], str]
-
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_STOPPED_EARLY = {
-    "content_filter",
-    "content_filtered",
-    "incomplete",
-    "length",
-    "max_tokens",
-    "model_context_window_exceeded",
-    "recitation",
-    "safety",
-}
 
 
 def read_generation(output: AIMessage | str, render: Render) -> Generation:
@@ -38,10 +25,10 @@ class ResponseListener(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self) -> None:
-        self._details: dict[str, Any] = {}
+        self.details: dict[str, Any] = {}
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        self._details = response.llm_output or {}
+        self.details |= response.llm_output or {}
 
     def read(self, result: LLMResult, render: Render) -> list[Generation]:
         """The response's choices. One that `render` can't read is blank."""
@@ -52,7 +39,7 @@ class ResponseListener(BaseCallbackHandler):
                 text = render(output)
             except Exception:
                 text = ""
-            sample = _described(text, output, self._details | (choice.generation_info or {}))
+            sample = _described(text, output, self.details | (choice.generation_info or {}))
             # Every choice repeats the usage of the whole response.
             samples.append(replace(sample, tokens=0) if samples else sample)
         return samples
@@ -60,29 +47,5 @@ class ResponseListener(BaseCallbackHandler):
 
 def _described(text: str, output: object, details: dict[str, Any]) -> Generation:
     details = details | getattr(output, "response_metadata", {})
-    usage = (
-        getattr(output, "usage_metadata", None)
-        or details.get("usage_metadata")
-        or details.get("token_usage")
-    )
-    response_id = details.get("id") or details.get("response_id")
-    return Generation(
-        text=text,
-        logprob=_mean_logprob(details.get("logprobs")),
-        cut_off=any(str(details.get(key)).lower() in _STOPPED_EARLY for key in _STOP_KEYS),
-        tokens=(usage.get("total_tokens") or 0) if isinstance(usage, Mapping) else 0,
-        response_id=str(response_id) if response_id else None,
-    )
-
-
-def _mean_logprob(logprobs: Any) -> float | None:
-    if isinstance(logprobs, Mapping):  # OpenAI's chat and completion formats; Ollama's is a list
-        logprobs = logprobs.get("content") or logprobs.get("token_logprobs")
-    if not isinstance(logprobs, list):
-        return None
-    values = [
-        token.get("logprob") if isinstance(token, Mapping) else getattr(token, "logprob", token)
-        for token in logprobs
-    ]
-    finite = [value for value in values if isinstance(value, int | float) and math.isfinite(value)]
-    return fmean(finite) if finite else None
+    usage = getattr(output, "usage_metadata", None)
+    return described(text, details | {"usage_metadata": usage} if usage else details)

@@ -17,7 +17,9 @@ from semantic_entropy_guard.integrations.langchain.outputs import (
     ResponseListener,
     read_generation,
 )
+from semantic_entropy_guard.integrations.langchain.pipeline import report_cut_off
 from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.responses import unreadable
 from semantic_entropy_guard.integrations.server_side import require_replayable
 from semantic_entropy_guard.sampling.resampler import Request, Traits
 
@@ -33,8 +35,6 @@ _SHAPING = {
     *("response_format", "response_json_schema", "response_mime_type", "response_schema"),
     *("parallel_tool_calls", "strict", "tool_choice", "tool_config", "toolConfig", "tools"),
 }
-# Raised by clients that parse a structured answer themselves: the call worked, the sample is bad.
-_UNREADABLE = {"ContentFilterFinishReasonError", "LengthFinishReasonError", "ValidationError"}
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,14 @@ class ModelResampler:
         try:
             return listener.read(model.generate(**arguments), self._render)
         except Exception as error:
-            return _unreadable(error)
+            return unreadable(error)
 
     async def asample(self, request: Request) -> list[Generation]:
         model, arguments, listener = self._prepare(request)
         try:
             return listener.read(await model.agenerate(**arguments), self._render)
         except Exception as error:
-            return _unreadable(error)
+            return unreadable(error)
 
     def asking(self, prompt: str) -> "ModelResampler":
         arguments = {k: v for k, v in self._call.arguments.items() if k not in _SHAPING}
@@ -99,6 +99,9 @@ class ModelResampler:
     def _prepare(self, request: Request) -> tuple[Model, dict[str, Any], ResponseListener]:
         model, arguments = _for_sample(self._model, self._call.arguments, request)
         listener = ResponseListener()
+        pipeline = getattr(getattr(model, "llm", model), "pipeline", None)
+        if pipeline and "pipeline_kwargs" in arguments:
+            report_cut_off(pipeline, arguments["pipeline_kwargs"], listener.details)
         config = merge_configs(self._config, {"callbacks": [listener]})
         arguments |= {key: config.get(key) for key in ("callbacks", "tags", "metadata")}
         if isinstance(model, BaseChatModel):
@@ -106,12 +109,6 @@ class ModelResampler:
         else:
             arguments["prompts"] = [_as_text(self._call.prompt)]
         return model, arguments, listener
-
-
-def _unreadable(error: Exception) -> list[Generation]:
-    if type(error).__name__ not in _UNREADABLE:
-        raise error
-    return [Generation("")]
 
 
 def _uncached(model: Model, **more: Any) -> Model:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from llama_index.core.base.response.schema import (
-    RESPONSE_TYPE,
     AsyncStreamingResponse,
     PydanticResponse,
     Response,
@@ -21,11 +20,13 @@ from llama_index.core.tools import ToolOutput
 
 from semantic_entropy_guard.actions import SUMMARY_KEY
 from semantic_entropy_guard.integrations.llamaindex import grounds
-from semantic_entropy_guard.integrations.llamaindex.recorder import scope
+from semantic_entropy_guard.integrations.llamaindex.recorder import Stream, scope
 from semantic_entropy_guard.integrations.llamaindex.review import Review
-from semantic_entropy_guard.integrations.llamaindex.steps import Step, text_of
+from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace, text_of
 from semantic_entropy_guard.prompts import take_passages
 from semantic_entropy_guard.verdict import Verdict
+
+_QueryResponse = Response | PydanticResponse | Stream
 
 
 @dataclass
@@ -38,7 +39,8 @@ class ChatStream(StreamingAgentChatResponse):
 def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
     """What the user gets for a whole response."""
     options, trace = review.options, review.trace
-    evidence = [p for step in review.checked for p in grounds.real_passages(trace, step)]
+    steps = review.checked or trace.steps  # any of them may have written an untraced answer
+    evidence = [passage for step in steps for passage in grounds.real_passages(trace, step)]
     is_withheld = not options.actions.delivers(verdict)
     was_replaced = any(step.replaced and step.verdict is verdict for step in review.checked)
     if is_withheld and not was_replaced:
@@ -47,8 +49,10 @@ def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
             text_fits=not isinstance(response, PydanticResponse),
             may_raise=not options.include_verdict,
         )
-        written = [text_of(response), *(step.text for step in review.checked)]
-        response = _Censor(written, "\n".join(evidence + _retrieved(review))).apply(response, value)
+        written = [text_of(response), *(step.text for step in steps)]
+        response = _Censor(written, "\n".join(evidence + _unused(trace, steps))).apply(
+            response, value
+        )
     response = replace(
         response, metadata={**(response.metadata or {}), SUMMARY_KEY: verdict.summary()}
     )
@@ -79,10 +83,10 @@ async def aone_token(response: Any) -> AsyncGenerator[str, None]:
     yield text_of(response)
 
 
-def _retrieved(review: Review) -> list[str]:
-    """What was retrieved, less what an answering step was given: that may be a model's text."""
-    given = {passage for step in review.checked for passage in step.passages}
-    return [passage for passage in review.trace.retrieved if passage not in given]
+def _unused(trace: Trace, steps: list[Step]) -> list[str]:
+    """What was retrieved, less what these steps were given: that may be a model's text."""
+    given = "\n".join(passage for step in steps for passage in step.passages)
+    return [passage for passage in trace.retrieved if passage not in given]
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ class _Censor:
     real_text: str
 
     def apply(self, response: Any, value: Any) -> Any:
-        if isinstance(value, RESPONSE_TYPE | AgentChatResponse):  # on_flag built a whole response
+        if isinstance(value, _QueryResponse | AgentChatResponse):  # on_flag built a whole response
             return value
         nodes = self._nodes(response.source_nodes)
         ids = {node.node_id for node in nodes}
@@ -110,7 +114,7 @@ class _Censor:
 
     def _source(self, source: ToolOutput, value: Any) -> ToolOutput | None:
         raw = source.raw_output
-        if isinstance(raw, RESPONSE_TYPE):
+        if isinstance(raw, _QueryResponse):
             raw = self.apply(Response(None, raw.source_nodes, raw.metadata), text_of(value))
         elif isinstance(raw, list) and all(isinstance(node, NodeWithScore) for node in raw):
             raw = self._nodes(raw)

@@ -64,6 +64,8 @@ def prompt_text(trace: Trace, step: Step, evidence: Sequence[str]) -> tuple[str,
     """The rest of the step's first prompt, without what models wrote."""
     drafts = [earlier.text for earlier in trace.steps[: trace.steps.index(step)]]
     texts = take_passages(_supplied(step), [*step.passages, *evidence])[1]
+    for reply in _earlier_replies(step):
+        texts = ["\n".join(text.rsplit(reply, 1)) for text in texts]
     for draft in filter(str.strip, drafts):
         texts = [text.replace(draft, "\n") if text.count(draft) == 1 else text for text in texts]
     return other_text(texts, find_question(step.query))
@@ -72,6 +74,15 @@ def prompt_text(trace: Trace, step: Step, evidence: Sequence[str]) -> tuple[str,
 def _supplied(step: Step) -> list[str]:
     messages = step.calls[0].messages if step.calls else []
     return [message.content or "" for message in messages if message.role != "assistant"]
+
+
+def _earlier_replies(step: Step) -> set[str]:
+    """Those that a completion model got, in one text with the rest of a chat's history."""
+    if not step.synthesizer or step.calls[0].method != "complete":
+        return set()
+    templates = step.synthesizer.get_prompts().values()
+    messages = [m for template in templates for m in getattr(template, "message_templates", ())]
+    return {m.content for m in messages if m.role == "assistant" and m.content}
 
 
 def _builds_on(step: Step, earlier: Step, trace: Trace) -> bool:

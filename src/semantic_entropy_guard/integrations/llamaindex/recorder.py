@@ -12,7 +12,6 @@ from weakref import WeakValueDictionary
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
 from llama_index.core.instrumentation.events.llm import (
     LLMChatInProgressEvent,
@@ -23,6 +22,7 @@ from llama_index.core.llms import LLM
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import MetadataMode
+from llama_index_instrumentation import get_dispatcher
 
 from semantic_entropy_guard.integrations.llamaindex.steps import Call, ModelResponse, Step, Trace
 
@@ -126,7 +126,8 @@ class _Spans(NullSpanHandler):
             inner.step.result = result
             keep_in(inner, result)
         elif isinstance(instance, BaseRetriever):
-            inner.trace.retrieved += _passages(result or [])
+            nodes = result or []  # an engine of the user's own may leave the metadata out
+            inner.trace.retrieved += [*_passages(nodes), *(node.get_content() for node in nodes)]
 
     span_drop = span_exit  # type: ignore[assignment]
 
@@ -164,12 +165,21 @@ def _entered(outer: Scope, span_id: str, bound: BoundArguments, instance: Any) -
 
 
 def _begin(outer: Scope, call: Call) -> Scope:
+    for last in [outer.step] if outer.step else outer.trace.steps[-1:]:
+        if last.calls and _continues(last.calls[-1], call):
+            return replace(outer, step=last, call=last.calls[-1])
     if (step := outer.step) is None:
         outer.trace.steps.append(step := Step(outer.query))
     step.calls.append(call)
     if outer.trace.on_call:
         outer.trace.on_call(step, call)
     return replace(outer, step=step, call=call)
+
+
+def _continues(earlier: Call, call: Call) -> bool:
+    """A `CustomLLM`'s async stream calls its sync twin when it is first read."""
+    is_unread = isinstance(earlier.result, AsyncIterator) and earlier.response is None
+    return is_unread and earlier.model is call.model and earlier.prompt_text == call.prompt_text
 
 
 def _by_name(bound: BoundArguments) -> dict[str, Any]:

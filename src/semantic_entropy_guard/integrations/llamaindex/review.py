@@ -21,7 +21,13 @@ from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS, Hi
 from semantic_entropy_guard.integrations.llamaindex import grounds
 from semantic_entropy_guard.integrations.llamaindex.recorder import Scope
 from semantic_entropy_guard.integrations.llamaindex.replay import StepResampler, generations
-from semantic_entropy_guard.integrations.llamaindex.steps import Call, Step, Trace, plain_model, text_of
+from semantic_entropy_guard.integrations.llamaindex.steps import (
+    Call,
+    Step,
+    Trace,
+    plain_model,
+    text_of,
+)
 from semantic_entropy_guard.prompts import other_text
 from semantic_entropy_guard.sampling.background import off_loop
 from semantic_entropy_guard.text.declined import asserts_nothing
@@ -59,7 +65,10 @@ class Review:
         self.checked: list[Step] = []
         self._engine, self._checker = engine, options.checker
         self._bare = Case(
-            query, Generation(""), run_id=self.trace.run_id, metadata={**active_instrument_tags.get()}
+            query,
+            Generation(""),
+            run_id=self.trace.run_id,
+            metadata={**active_instrument_tags.get()},
         )
         self._early: dict[Call, HeadStart] = {}
 

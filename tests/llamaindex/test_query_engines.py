@@ -1,0 +1,270 @@
+import asyncio
+import json
+import subprocess
+import sys
+from threading import Event
+
+import pytest
+from llama_index.core import Document, VectorStoreIndex
+from llama_index.core.agent.workflow import ReActAgent
+from llama_index.core.base.response.schema import PydanticResponse
+from llama_index.core.query_engine import CitationQueryEngine, CustomQueryEngine
+from llama_index.core.response_synthesizers import Refine
+from llama_index_instrumentation.dispatcher import instrument_tags
+from pydantic import BaseModel
+
+from semantic_entropy_guard import HallucinationError, Sampling, SetupError
+from tests.llamaindex.parts import (
+    GUESS,
+    POLICY,
+    QUESTION,
+    REPLY,
+    SHIPPING,
+    RetrieverQueryEngine,
+    Scripted,
+    Shelf,
+    call,
+    engine_of,
+    guessing,
+    listening,
+    status_of,
+    steady,
+    tokens_of,
+)
+from tests.sampling.harness import PATIENCE
+from tests.support import scripted_guard
+
+both_ways = pytest.mark.parametrize("method", ["query", "aquery"])
+both_models = pytest.mark.parametrize(
+    ("reply", "shown", "status"), [(steady, "30 days", "passed"), (guessing, REPLY, "flagged")]
+)
+
+
+@both_ways
+@both_models
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("mode", ["compact", "refine", "tree_summarize", "simple_summarize"])
+async def test_every_mode_is_checked_on_one_retrieval(
+    method, reply, shown, status, streaming, mode
+):
+    llm, (guard, verdicts) = Scripted(reply=reply), listening()
+    engine = engine_of(llm, POLICY, SHIPPING, response_mode=mode, streaming=streaming)
+    response = await call(guard.wrap(engine), method, QUESTION)
+    assert (await tokens_of(response) if streaming else [response.response]) == [shown]
+    [verdict] = verdicts
+    assert (status_of(response), verdict.question, len(verdict.samples)) == (status, QUESTION, 3)
+    assert verdict.evidence == (f"page: A\n\n{POLICY}", f"page: A\n\n{SHIPPING}")
+    assert verdict.usage.llm_calls == len(llm.samples) == (6 if mode == "refine" else 3)
+    assert engine.retriever.queries == [QUESTION]
+    assert [node.node for node in response.source_nodes] == engine.retriever.nodes
+    assert all(response.metadata[n.node_id] == {"page": "A"} for n in response.source_nodes)
+    assert GUESS not in repr(response)
+    assert llm.temperature == 0
+
+
+@pytest.mark.parametrize("mode", ["refine", "tree_summarize"])
+def test_a_guess_in_an_early_call_is_not_hidden_by_a_later_one_that_repeats_it(mode):
+    def reply(prompt, temperature):
+        said = [word for word in prompt.split() if word.isdigit()]
+        return f"{said[0]} days" if said else guessing(prompt, temperature)
+
+    llm = Scripted(reply=reply, context_window=900)
+    engine = engine_of(llm, "Alpha. " * 300, "Beta. " * 300, response_mode=mode)
+    verdict = scripted_guard().wrap(engine, include_verdict=True).query(QUESTION).verdict
+    assert (verdict.status, len(set(verdict.samples))) == ("flagged", 3)
+
+
+def test_max_calls_counts_each_call_of_a_sample():
+    llm = Scripted()
+    engine = engine_of(llm, POLICY, SHIPPING, response_mode="refine")
+    scripted_guard(sampling=Sampling(max_calls=5)).wrap(engine).query(QUESTION)
+    assert len(llm.samples) == 4
+
+
+def test_an_error_that_refine_swallows_is_no_sample():
+    def reply(prompt, temperature):
+        if temperature and SHIPPING in prompt:
+            raise ValueError("Too long.")
+        return "30 days"
+
+    engine = engine_of(Scripted(reply=reply), POLICY, SHIPPING, response_mode="refine")
+    assert status_of(scripted_guard().wrap(engine).query(QUESTION)) == "unverified"
+
+
+def test_a_synthesizer_whose_model_cannot_be_exchanged_is_refused():
+    llm = Scripted(reply=lambda *_: '{"query_satisfied": true, "answer": "30 days"}')
+    factory = Refine(llm, structured_answer_filtering=True)._program_factory
+    fixed = Refine(llm, structured_answer_filtering=True, program_factory=factory)
+    with pytest.raises(SetupError, match="program_factory"):
+        scripted_guard().wrap(RetrieverQueryEngine(Shelf(POLICY), fixed)).query(QUESTION)
+
+
+def test_an_index_and_its_citation_engine():
+    index, llm = VectorStoreIndex.from_documents([Document(text=POLICY)]), Scripted()
+    for engine in (index.as_query_engine(llm=llm), CitationQueryEngine.from_args(index, llm=llm)):
+        safe = scripted_guard().wrap(engine)
+        assert status_of(safe.query(QUESTION)) == "passed"
+        assert safe.get_prompts().keys() == engine.get_prompts().keys()
+
+
+def test_with_nothing_retrieved_no_model_is_asked():
+    llm = Scripted()
+    response = scripted_guard().wrap(RetrieverQueryEngine.from_args(Shelf(), llm=llm)).query("Hm?")
+    assert (response.response, status_of(response), llm.calls) == ("Empty Response", "declined", [])
+
+
+def test_actions():
+    engine = engine_of(Scripted(reply=guessing))
+    with pytest.raises(HallucinationError):
+        scripted_guard(on_flag="raise").wrap(engine).query(QUESTION)
+    result = scripted_guard(on_flag="raise").wrap(engine, include_verdict=True).query(QUESTION)
+    assert (result.output.response, result.verdict.answer) == (REPLY, GUESS)
+    assert scripted_guard(on_flag="pass").wrap(engine).query(QUESTION).response == GUESS
+    assert str(scripted_guard(on_flag=lambda v: v.status).wrap(engine).query(QUESTION)) == "flagged"
+
+
+@both_ways
+async def test_samples_start_alongside_the_call(method):
+    sampled = Event()
+
+    def reply(prompt, temperature):
+        if temperature:
+            sampled.set()
+        return "30 days" if sampled.wait(PATIENCE) else GUESS
+
+    class Async(Scripted):
+        async def acomplete(self, prompt, formatted=False, **kwargs):
+            return await asyncio.to_thread(self.complete, prompt)
+
+    response = await call(scripted_guard().wrap(engine_of(Async(reply=reply))), method, QUESTION)
+    assert response.response == "30 days"
+
+
+def test_a_long_prompt_is_sampled_afterwards():
+    order = []
+
+    def reply(prompt, temperature):
+        Event().wait(0 if temperature else 0.2)
+        order.append(temperature)
+        return "30 days"
+
+    scripted_guard().wrap(engine_of(Scripted(reply=reply), POLICY * 200)).query(QUESTION)
+    assert (order[0], len(order)) == (0, 4)
+
+
+@both_ways
+async def test_a_live_stream_is_checked_at_its_end(method):
+    guard, verdicts = listening()
+    engine = engine_of(Scripted(reply=guessing), POLICY, SHIPPING, streaming=True)
+    response = await call(guard.wrap(engine, stream="live"), method, QUESTION)
+    assert not verdicts
+    assert await tokens_of(response) == list(GUESS)
+    assert (status_of(response), len(verdicts[0].evidence)) == ("flagged", 2)
+
+
+async def test_concurrent_requests_get_their_own_verdicts():
+    def reply(prompt, temperature):
+        return (guessing if "odd" in prompt else steady)(prompt, temperature)
+
+    safe = listening()[0].wrap(engine_of(Scripted(reply=reply)), include_verdict=True)
+
+    async def ask(n):
+        with instrument_tags({"ticket": n}):
+            return (await safe.aquery(f"How long for {'odd' if n % 2 else 'even'} {n}?")).verdict
+
+    verdicts = await asyncio.gather(*map(ask, range(40)))
+    assert [(v.metadata["ticket"], v.withheld) for v in verdicts] == [
+        (n, bool(n % 2)) for n in range(40)
+    ]
+
+
+class Refund(BaseModel):
+    window: str
+
+
+@both_ways
+@pytest.mark.parametrize("how", ["output_cls", "tree_summarize", "structured_llm"])
+async def test_structured_outputs(method, how):
+    def structured(reply):
+        llm = Scripted(reply=lambda *given: json.dumps({"window": reply(*given)}))
+        if how == "structured_llm":
+            return engine_of(llm.as_structured_llm(Refund))
+        mode = "compact" if how == "output_cls" else how
+        return engine_of(llm, output_cls=Refund, response_mode=mode)
+
+    guard, verdicts = listening()
+    response = await call(guard.wrap(structured(steady)), method, QUESTION)
+    assert isinstance(response, PydanticResponse)
+    assert (response.response, status_of(response)) == (Refund(window="30 days"), "passed")
+    with pytest.raises(HallucinationError):
+        await call(guard.wrap(structured(guessing)), method, QUESTION)
+    assert "window" in verdicts[-1].claims[0].path
+    result = await call(guard.wrap(structured(guessing), include_verdict=True), method, QUESTION)
+    assert result.output.response is None
+
+
+def custom(answer):
+    class Own(CustomQueryEngine):
+        def custom_query(self, query_str):
+            return answer(query_str)
+
+    return Own()
+
+
+def test_a_custom_engine_is_judged_on_what_it_retrieved():
+    llm, shelf, (guard, verdicts) = Scripted(), Shelf(POLICY), listening()
+
+    def answer(query):
+        [node] = shelf.retrieve(query)
+        return llm.complete(f"{node.text}\nQuestion: {query}").text
+
+    assert guard.wrap(custom(answer)).query(QUESTION).response == "30 days"
+    assert (verdicts[0].evidence, verdicts[0].question) == ((POLICY,), QUESTION)
+
+
+def test_a_transformed_answer_needs_extract():
+    llm, guard = Scripted(), scripted_guard()
+    engine = custom(lambda query: llm.complete(query).text[::-1])
+    result = guard.wrap(engine, include_verdict=True).query(QUESTION)
+    assert (result.output.response, result.verdict.status) == (REPLY, "unverified")
+    assert "extract=" in result.verdict.reason
+    response = guard.wrap(engine, extract=lambda r: r.response[::-1]).query(QUESTION)
+    assert (response.response, status_of(response)) == ("syad 03", "passed")
+
+
+def test_question_evidence_and_llm():
+    guesser, polisher = Scripted(reply=guessing), Scripted()
+    engine = custom(lambda query: polisher.complete(guesser.complete(query).text).text)
+    hints = {"question": str.upper, "evidence": lambda query: Shelf(SHIPPING).nodes}
+    safe = scripted_guard().wrap(engine, llm=guesser, include_verdict=True, **hints)
+    verdict = safe.query(QUESTION).verdict
+    assert (verdict.answer, verdict.status, polisher.samples) == (GUESS, "flagged", [])
+    assert (verdict.question, verdict.evidence) == (QUESTION.upper(), (SHIPPING,))
+
+
+def test_what_cannot_work_names_the_fix():
+    guard, engine = scripted_guard(), engine_of(Scripted())
+    for attempt, fix in [
+        (lambda: guard.wrap(custom(str.upper)).query(QUESTION), "no LlamaIndex model call"),
+        (lambda: guard.wrap(ReActAgent(llm=Scripted())), "Agents"),
+        (lambda: guard.wrap(Scripted()), "SimpleChatEngine"),
+        (lambda: guard.wrap(engine, llm="gpt"), "llm must be"),
+        (lambda: guard.wrap(engine, question="Why?"), "plain function"),
+        (lambda: guard.wrap(engine, stream="live", include_verdict=True), "on_verdict"),
+    ]:
+        with pytest.raises(SetupError, match=fix):
+            attempt()
+
+
+def test_langchain_users_need_no_llamaindex():
+    program = """
+import sys
+sys.modules["llama_index"] = None
+from tests.docs_setup import docs_namespace
+from tests.support import scripted_guard
+print(scripted_guard().wrap(docs_namespace()["rag_chain"]).invoke("How long is the window?"))
+import semantic_entropy_guard.integrations.llamaindex
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "30 days\n"
+    assert 'pip install ".[llamaindex]"' in done.stderr

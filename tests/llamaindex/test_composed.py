@@ -3,8 +3,14 @@
 import json
 
 import pytest
-from llama_index.core.query_engine import RouterQueryEngine, SubQuestionQueryEngine
+from llama_index.core.indices.query.query_transform.base import StepDecomposeQueryTransform
+from llama_index.core.query_engine import (
+    MultiStepQueryEngine,
+    RouterQueryEngine,
+    SubQuestionQueryEngine,
+)
 from llama_index.core.question_gen import LLMQuestionGenerator
+from llama_index.core.response_synthesizers import CompactAndRefine
 from llama_index.core.retrievers import RecursiveRetriever
 from llama_index.core.schema import IndexNode
 from llama_index.core.selectors import LLMMultiSelector, LLMSingleSelector
@@ -106,6 +112,17 @@ def test_a_real_passage_stays_though_it_holds_the_withheld_words():
 
     response = listening(max_entropy=0.5)[0].wrap(sub_questions(tools(reply))).query(QUESTION)
     assert (response.response, texts(response)) == (REPLY, [POLICY, SHIPPING])
+
+
+def test_a_multi_step_engines_metadata_loses_the_withheld_answer():
+    asker = StepDecomposeQueryTransform(Scripted(reply=lambda *_: "refund window length"))
+    for reply, questions in ((steady, 2), (guessing, 1)):
+        inner, (guard, verdicts) = engine_of(Scripted(reply=reply)), listening()
+        engine = MultiStepQueryEngine(inner, asker, CompactAndRefine(repeating()), num_steps=1)
+        response = guard.wrap(engine).query(QUESTION)
+        assert [v.question for v in verdicts] == ["refund window length", QUESTION][:questions]
+        assert ("sub_qa" in response.metadata) == (reply is steady)
+        assert GUESS not in repr(response)
 
 
 def test_an_answer_that_a_retriever_hands_on_is_checked():

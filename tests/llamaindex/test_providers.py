@@ -140,12 +140,15 @@ async def test_a_server_that_cannot_vary_proves_nothing(server):
     assert (await check(compatible(server))).status == "unverified"
 
 
-@pytest.mark.parametrize(("client", "key"), [(openai, "response_format"), (ollama, "format")])
+@pytest.mark.parametrize(
+    ("client", "key"), [(openai, "response_format"), (responses, "text"), (ollama, "format")]
+)
 async def test_structured_samples_keep_the_schema(server, client, key):
     server.answers = iter(['{"window": "30 days"}'] * 2 + ["{"] + ['{"window": "30 days"}'] * 9)
     verdict = await check(client(server), output_cls=Refund)
     assert (verdict.status, len(verdict.samples)) == ("passed", 2)
     assert all(request[key] == server.requests[0][key] for request in server.requests)
+    assert all(sample["temperature"] >= 0.9 for sample in decoding(server)[1:])
 
 
 async def test_logprobs_are_read(server):

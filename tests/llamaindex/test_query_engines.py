@@ -91,6 +91,13 @@ def test_an_error_that_refine_swallows_is_no_sample():
     assert status_of(scripted_guard().wrap(engine).query(QUESTION)) == "unverified"
 
 
+def test_a_synthesizers_words_for_a_blank_answer_are_no_answer_and_no_sample():
+    for answer, status in (("", "declined"), ("30 days", "unverified")):
+        llm = Scripted(reply=lambda _, hot, answer=answer: "" if hot else answer)
+        engine = engine_of(llm, POLICY, SHIPPING, response_mode="refine")
+        assert status_of(scripted_guard().wrap(engine).query(QUESTION)) == status
+
+
 def test_a_synthesizer_whose_model_cannot_be_exchanged_is_refused():
     llm = Scripted(reply=lambda *_: '{"query_satisfied": true, "answer": "30 days"}')
     factory = Refine(llm, structured_answer_filtering=True)._program_factory
@@ -268,3 +275,10 @@ import semantic_entropy_guard.integrations.llamaindex
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "30 days\n"
     assert 'pip install ".[llamaindex]"' in done.stderr
+
+
+@pytest.mark.parametrize(("reply", "shown"), [("It is 30 days.", True), ("It is 90 days.", False)])
+def test_the_default_judge_holds_a_steady_answer_to_the_nodes(default_judge, reply, shown):
+    engine = engine_of(Scripted(reply=lambda *_: reply), POLICY, SHIPPING)
+    response = scripted_guard(nli=default_judge).wrap(engine).query(QUESTION)
+    assert response.response == (reply if shown else REPLY)

@@ -76,6 +76,11 @@ def prepare_ollama(settings: ModelSettings, request: Request) -> None:
     (settings.fields if options is None else options)["seed"] = fresh_seed()
 
 
+def pass_temperature(settings: ModelSettings, request: Request) -> None:
+    """For a client whose structured calls ignore its fields."""
+    _add_temperature(settings.arguments, request)
+
+
 def stop_retrying(settings: ModelSettings, request: Request) -> None:
     settings.replace("max_retries", 0)
 

@@ -109,7 +109,11 @@ QUIRKS: list[Quirk] = [
     ),
     Quirk(classes=_OPENAI, model=r"^(o\d|gpt-[5-9](?!.*chat))", temperature_control="fixed"),
     Quirk(classes=_OPENAI, when=clients.openai_reads_one_choice, many_choices=False),
-    Quirk(classes=rf"{_LLAMA_INDEX}openai\.responses\.", many_choices=False),
+    Quirk(
+        classes=rf"{_LLAMA_INDEX}openai\.responses\.",
+        many_choices=False,
+        prepare=clients.pass_temperature,
+    ),
     Quirk(classes=_OPENAI, when=clients.openai_drops_temperature, temperature_control="fixed"),
     # Anthropic and Bedrock. Botocore's retries are set when its client is built.
     Quirk(classes=_BEDROCK, max_temperature=1.0, retries_itself=True),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from llama_index.core.llms import LLM
 
 from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace
-from semantic_entropy_guard.prompts import find_question, is_question, other_text, take_passages
+from semantic_entropy_guard.prompts import find_question, other_text, take_passages
 
 
 def answering(trace: Trace, text: str) -> list[Step]:
@@ -50,13 +50,11 @@ def real_passages(trace: Trace, step: Step) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def question_of(trace: Trace, step: Step, *, is_chat: bool) -> str:
-    """A follow-up is taken as a model rewrote it to stand alone."""
-    for earlier in reversed(trace.steps[: trace.steps.index(step)]):
-        text = earlier.text
-        is_rewrite = text in trace.queries and (is_chat or is_question(text))
-        if is_rewrite and any(step.query in call.prompt_text for call in earlier.calls):
-            return text.strip()
+def question_of(trace: Trace, step: Step, message: str | None) -> str:
+    """A step that answers a chat's `message` is taken to answer it as a model rewrote it."""
+    earlier = trace.steps[: trace.steps.index(step)]  # a memory may have called a model too
+    if step.query == message and (texts := [s.text for s in earlier if s.text in trace.queries]):
+        return texts[0].strip()
     return find_question(step.query)
 
 
@@ -86,6 +84,8 @@ def _earlier_replies(step: Step) -> set[str]:
 
 
 def _builds_on(step: Step, earlier: Step, trace: Trace) -> bool:
+    if earlier.text in trace.queries and not earlier.passages:
+        return False
     if step.passages:
         return any(_quotes(passage, earlier, trace) for passage in step.passages)
     text = earlier.text.strip()

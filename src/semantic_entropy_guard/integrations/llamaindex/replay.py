@@ -22,6 +22,8 @@ from semantic_entropy_guard.integrations.responses import described, unreadable
 from semantic_entropy_guard.integrations.server_side import require_replayable
 from semantic_entropy_guard.sampling.resampler import Request, Traits
 
+_NO_ANSWER = "Empty Response"  # a synthesizer's words for a blank answer
+
 
 class StepResampler:
     """Repeats `call`, or all of `step` without one. Raises `SetupError` where that isn't safe."""
@@ -105,6 +107,7 @@ class StepResampler:
 
 def generations(text: str, calls: list[Call]) -> list[Generation]:
     """The text that these calls led to, then any further choices of a single response."""
+    text = "" if text == _NO_ANSWER else text
     responses = [_plain(call.response.raw if call.response else None) for call in calls]
     firsts = [described(text, _with_choice(raw, 0)) for raw in responses]
     if len(calls) != 1:

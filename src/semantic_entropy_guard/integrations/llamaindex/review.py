@@ -148,13 +148,14 @@ class Review:
         if step.verdict:
             return step.verdict
         if not step.calls:
-            return self._untraced(step.text) if step.passages else self._declined(step.text)
+            if step.passages and step.text:
+                return self.give_up(step.text, "its synthesizer made no model call")
+            return self._declined(step.text)
         options, trace, query, first = self.options, self.trace, self._bare.question, step.calls[0]
         question = options.own_question(query) if is_final else None
         if question is None:
-            question = grounds.question_of(
-                trace, step, is_chat=isinstance(self._engine, BaseChatEngine)
-            )
+            message = query if isinstance(self._engine, BaseChatEngine) else None
+            question = grounds.question_of(trace, step, message)
         evidence = options.own_evidence(query, output)
         evidence = grounds.real_passages(trace, step) if evidence is None else evidence
         case = replace(

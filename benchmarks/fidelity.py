@@ -13,6 +13,7 @@ from benchmarks.harness import (
     case_of,
     print_table,
     remembering_models,
+    spread,
 )
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
@@ -42,7 +43,7 @@ def main(data):
     )
     table = []
     for name, rows in answer_files(data).items():
-        rows = asserting(rows[:ROWS_A_FILE])
+        rows = spread(asserting(rows[:120]), ROWS_A_FILE)
         reference, unfiltered, default = ([c.score(*case_of(r)) for r in rows] for c in checkers)
         areas = [
             auroc(rows, [getattr(verdict, figure) for verdict in verdicts])
@@ -53,7 +54,7 @@ def main(data):
     table.append(["mean", *np.mean([row[1:] for row in table], axis=0)])
     header = ["file", "entropy AUROC, float32", "default", "risk AUROC, float32", "default"]
     header += ["same clusters, prefilter alone", "same clusters, both"]
-    print_table(f"Fidelity, on each file's first {ROWS_A_FILE} rows", header, table)
+    print_table(f"Fidelity, on up to {ROWS_A_FILE} rows a file", header, table)
 
     pairs = list(dict.fromkeys(recording.pairs))
     same = exact.judge(pairs).argmax(axis=1) == fast["nli"].judge(pairs).argmax(axis=1)

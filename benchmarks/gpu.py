@@ -56,7 +56,7 @@ def stock(model, ids, batch_size):
 
 
 def seconds(function, *arguments):
-    """The best of three. Every function here ends by copying to the CPU, which waits for the GPU."""
+    """The best of three. Each function ends with a copy to the CPU, which waits for the GPU."""
     times = []
     for _ in range(3):
         started = time.perf_counter()

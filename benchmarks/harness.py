@@ -27,13 +27,13 @@ def answer_files(data):
     return {path.stem: read_rows(path) for path in sorted(Path(data, "answers").glob("*.jsonl"))}
 
 
-def case_of(row, samples=10, *, evidence=True):
-    logprob = row.get("answer_logprob")
+def case_of(row, samples=10):
+    logprob = row.get("answer_logprob")  # the files hold totals
     return recorded_case(
         question=row["question"],
         answer=row["answer"],
         samples=row["samples"][:samples],
-        evidence=row.get("evidence") if evidence else None,
+        evidence=row.get("evidence"),
         answer_logprob=None if logprob is None else logprob / row["answer_token_count"],
     )
 
@@ -41,6 +41,11 @@ def case_of(row, samples=10, *, evidence=True):
 def asserting(rows):
     """Without the answers that the guard declines to check."""
     return [row for row in rows if not asserts_nothing(row["answer"], row["question"])]
+
+
+def spread(rows, count):
+    """Evenly spaced, because some files are sorted by label."""
+    return [rows[index] for index in np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
 
 
 def auroc(rows, risks):

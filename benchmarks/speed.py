@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.baseline import Baseline
-from benchmarks.harness import answer_files, asserting, case_of, print_table, timed
+from benchmarks.harness import answer_files, asserting, case_of, print_table, spread, timed
 from benchmarks.peer import Peer
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
@@ -31,7 +31,7 @@ def main(data):
         race({"question": "Warm?", "answer": "Yes", "samples": ["No", "Quite"]})
         for name, rows in answer_files(data).items():
             kind = name.partition("_")[0]
-            seconds[kind] += map(race, asserting(rows)[:ROWS_A_FILE])
+            seconds[kind] += map(race, spread(asserting(rows), ROWS_A_FILE))
 
     table = []
     for kind, times in seconds.items():

@@ -11,14 +11,17 @@ from langchain_core.runnables import Runnable, RunnableLambda
 
 from semantic_entropy_guard.actions import DEFAULT_REPLY, Action, Actions
 from semantic_entropy_guard.background import Background
+from semantic_entropy_guard.calibration.stored import Calibration
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain import hook
 from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
 from semantic_entropy_guard.integrations.langchain.wrap import wrap_runnable
+from semantic_entropy_guard.integrations.langchain.writer import ModelWriter
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
+from semantic_entropy_guard.nli.writer import Writer
 from semantic_entropy_guard.recorded import recorded_case
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.settings import build_checker
@@ -36,7 +39,7 @@ class SemanticEntropyGuard(GuardStep):
         safe = rag_chain | guard
 
     Args:
-        nli: The entailment model: a name, a folder, a server's URL or a `Judge`.
+        nli: The entailment model: a name, a folder or a `Judge`.
         embedder: The same for the prefilter. `None` turns it off.
         temperatures: Draws exactly one sample at each, with no early stop.
         max_risk: Flags an answer whose risk is above this.
@@ -67,10 +70,11 @@ class SemanticEntropyGuard(GuardStep):
         reply: str = DEFAULT_REPLY,
         on_verdict: Callable[[Verdict], object] | None = None,
         log: str | PathLike[str] | None = None,
-        calibration: Any = None,
+        calibration: str | PathLike[str] | Calibration | None = None,
         factoids: Any = None,
     ) -> None:
-        optional: dict[str, Any] = {"calibration": calibration, "factoids": factoids}
+        if not isinstance(factoids, Writer | None):
+            factoids = ModelWriter(factoids, "factoids")
         self.checker = build_checker(
             nli=nli,
             embedder=embedder,
@@ -80,7 +84,8 @@ class SemanticEntropyGuard(GuardStep):
             sampling=sampling,
             on_verdict=on_verdict,
             log=log,
-            **{name: value for name, value in optional.items() if value is not None},
+            calibration=calibration,
+            factoids=factoids,
         )
         self.actions = Actions(on_flag, on_unverified, reply)
         self.background = Background()
@@ -163,7 +168,7 @@ class SemanticEntropyGuard(GuardStep):
         sample_logprobs: Iterable[float | None] | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Verdict:
-        """Judge an answer by samples that you already have. No LLM is called."""
+        """Judge an answer by samples that you already have, without drawing any."""
         case, generations = recorded_case(
             question=question,
             answer=answer,

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from semantic_entropy_guard.calibration.stored import Calibration
 from semantic_entropy_guard.checker import Checker
@@ -29,7 +28,7 @@ def build_checker(
     on_verdict: Callable[[Verdict], object] | None = None,
     log: str | PathLike[str] | None = None,
     calibration: str | PathLike[str] | Calibration | None = None,
-    factoids: Any = None,
+    factoids: Writer | None = None,
 ) -> Checker:
     """The arguments are those of `SemanticEntropyGuard`."""
     sampling = Sampling() if sampling is None else sampling
@@ -43,6 +42,13 @@ def build_checker(
         raise SetupError(f"log must name a file, but {log} is a folder.")
     if calibration is not None and (max_risk is not None or max_entropy is not None):
         raise SetupError("calibration sets the threshold: leave out max_risk and max_entropy.")
+    if factoids and sampling.max_calls is not None:
+        raise SetupError(
+            "factoids makes several calls for every fact, so it can't keep to max_calls: "
+            "leave out one of the two."
+        )
+    if factoids and max_entropy is not None:
+        raise SetupError("max_entropy judges answers whole: leave out factoids.")
     if max_risk is not None:
         require_number("max_risk", max_risk, 0, 1)
     if max_entropy is not None:
@@ -55,7 +61,7 @@ def build_checker(
         scoring=Scoring(
             Models(nli, embedder),
             whole_texts=max_entropy is not None,
-            factoids=None if factoids is None else _writer(factoids, sampling, max_entropy),
+            factoids=factoids,
             max_seconds=sampling.max_seconds,
         ),
         policy=Policy(
@@ -77,21 +83,6 @@ def _loaded(calibration: str | PathLike[str] | Calibration) -> Calibration:
     if not isinstance(calibration, Calibration):
         raise SetupError(f"calibration must be a path or a Calibration, not {calibration!r:.80}.")
     return calibration
-
-
-def _writer(factoids: Any, sampling: Sampling, max_entropy: float | None) -> Writer:
-    if sampling.max_calls is not None:
-        raise SetupError(
-            "factoids makes several calls for every fact, so it can't keep to max_calls: "
-            "leave out one of the two."
-        )
-    if max_entropy is not None:
-        raise SetupError("max_entropy judges answers whole: leave out factoids.")
-    if isinstance(factoids, Writer):
-        return factoids
-    from semantic_entropy_guard.integrations.langchain.writer import ModelWriter
-
-    return ModelWriter(factoids, "factoids")
 
 
 def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, ...]:

@@ -71,7 +71,7 @@ class Verdict:
     answer: str
     answer_logprob: float | None = None
     samples: tuple[str, ...] = ()
-    temperatures: tuple[float, ...] = ()  # those asked for
+    temperatures: tuple[float, ...] = ()  # those really sent
     temperature_control: str | None = None  # whether the model honoured them
     clusters: tuple[Cluster, ...] = ()
     claims: tuple[Claim, ...] = ()

@@ -15,6 +15,8 @@ EQUAL = [
     ('"The Shootist"', "shootist"),
     ("１２３", "123"),
     ("30 Days", "thirty days"),
+    ("a thirty-day trial", "a 30 day trial"),
+    ("twenty-five", "25"),
 ]
 CONFLICTING = [
     ("3.5", "35"),

@@ -12,7 +12,11 @@ _ONE_AT_A_TIME = threading.RLock()
 
 @contextmanager
 def loading(kind: str, name: str) -> Iterator[None]:
+    from transformers.utils.logging import set_tqdm_hook
+
     with _ONE_AT_A_TIME:
+        # Downloads keep their progress bars; reading weights from disk needs none.
+        hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
         try:
             yield
         except SetupError:
@@ -23,3 +27,5 @@ def loading(kind: str, name: str) -> Iterator[None]:
                 f"Could not load the {kind} {name!r}. Check the name; on a machine with no "
                 f"network, download it elsewhere and give its folder instead. ({cause})"
             ) from error
+        finally:
+            set_tqdm_hook(hook)

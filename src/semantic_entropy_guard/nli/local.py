@@ -69,7 +69,7 @@ class LocalJudge:
         return list(self._tokenizer.encode_batch(parts))
 
     def _differs_unreadably(self, pair: Pair, encoded: Any) -> bool:
-        """Characters outside the vocabulary all look alike to the model, which then sees a match."""
+        """Characters outside the vocabulary all look alike to the model, as if they matched."""
         if self._unknown_id not in encoded.ids:
             return False
         tokens = zip(encoded.ids, encoded.sequence_ids, encoded.offsets, strict=True)

@@ -1,8 +1,10 @@
 """A guard's models: named now, loaded on first use, and shared by every guard in the process."""
 
+import gc
 import os
 import threading
 from functools import cache
+from typing import TypeVar
 
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
@@ -10,6 +12,7 @@ from semantic_entropy_guard.nli.protocol import Embedder, Judge
 DEFAULT_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 Name = str | os.PathLike[str]
+Model = TypeVar("Model")
 _LOADING = threading.Lock()
 
 
@@ -55,11 +58,22 @@ def _name(model: object) -> str | None:
 def _judge(name: str) -> Judge:
     from semantic_entropy_guard.nli.local import LocalJudge
 
-    return LocalJudge(name)
+    return _settled(LocalJudge(name))
 
 
 @cache
 def _embedder(name: str) -> Embedder:
     from semantic_entropy_guard.nli.embedder import LocalEmbedder
 
-    return LocalEmbedder(name)
+    return _settled(LocalEmbedder(name))
+
+
+def _settled(model: Model) -> Model:
+    """Take what is loaded by now out of the garbage collector's sight.
+
+    PyTorch and transformers import a million objects that live as long as the process. Each full
+    collection would walk them all, and stop the application's every thread for a third of a second.
+    """
+    gc.collect()
+    gc.freeze()
+    return model

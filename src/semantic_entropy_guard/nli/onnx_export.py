@@ -62,7 +62,7 @@ def _quantised(path: Path) -> onnx_ir.Model:
         model, bits=8, block_size=_BLOCK, is_symmetric=True, accuracy_level=4
     )
     quantiser.process()
-    quantised = onnx_ir.from_proto(quantiser.model.model)
+    quantised: onnx_ir.Model = onnx_ir.from_proto(quantiser.model.model)
     onnx_ir.external_data.set_base_dir(quantised.graph, path.parent)
     return quantised
 

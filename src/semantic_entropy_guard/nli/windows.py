@@ -1,5 +1,6 @@
 """Splits a pair that is too long for the model, so that nothing is cut off."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,12 @@ def _spans(tokenizer: Any, text: str, size: int, step: int) -> list[tuple[str, s
     encoded = tokenizer.encode(text, add_special_tokens=False)
     ids, offsets = encoded.ids, encoded.offsets
     if len(ids) <= size:
-        return [(text, set(zip(ids, ids[1:], strict=False)))]
+        return [(text, set(pairwise(ids)))]
     starts = [*range(0, len(ids) - size, step), len(ids) - size]
     return [
         (
             text[offsets[start][0] : offsets[start + size - 1][1]],
-            set(zip(ids[start : start + size], ids[start + 1 : start + size], strict=False)),
+            set(pairwise(ids[start : start + size])),
         )
         for start in starts
     ]

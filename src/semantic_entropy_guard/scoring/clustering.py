@@ -55,7 +55,7 @@ class Meanings:
         return self.refusal in (one, other) or figures[0].conflict_with(figures[1])
 
     def _find_leaders(self) -> dict[int, int]:
-        """Each answer tries earlier clusters until one fits. All that can go at once share a batch."""
+        """Each answer tries earlier clusters until one fits. Trials go in batches."""
         leader_of = {0: 0}
         queues = {
             index: prefilter.Candidates(index, self.closeness)

@@ -9,15 +9,16 @@ from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.excerpts import Source
 from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.scoring.risk import doubt
 from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.words import share_found, word_count
 
 _WINDOW_WORDS = (60, 220)  # a close look, then a wide one
 _INSTRUCTION = re.compile(
     r"(?:please |always |only |never |do not |don't )*"
-    r"(?:you are (?:an?|the)|you're an?|you (?:will|should)|your (?:task|job|role)|if you (?:do|can)"
-    r"|answer|respond|reply|use|be|keep|write|say|tell|give|help|act|summari[sz]e|extract|explain"
-    r"|cite|avoid|follow|read|make up|given the)\b|[\w ]{1,30}:$|.*\?$",
+    r"(?:you are (?:an?|the)|you're an?|you (?:will|should)|your (?:task|job|role)"
+    r"|if you (?:do|can)|answer|respond|reply|use|be|keep|write|say|tell|give|help|act|summari[sz]e"
+    r"|extract|explain|cite|avoid|follow|read|make up|given the)\b|[\w ]{1,30}:$|.*\?$",
     re.IGNORECASE,
 )
 # Prompt text is about the question from this much of its words, or this close an embedding.
@@ -40,6 +41,14 @@ class Grounding:
     @property
     def contradiction(self) -> float:
         return min(max(self.contradictions), 1 - self.entailment)
+
+    @property
+    def signals(self) -> dict[str, float]:
+        return {
+            "ungrounded": doubt(self.entailment),
+            "contradicted": self.contradiction,
+            "refuted": float(self.contradiction > _CLEARLY),
+        }
 
 
 class Evidence:
@@ -66,6 +75,8 @@ class Evidence:
         if not windows:
             return None
         rows = self._comparer.judge([(window, claim) for window in windows])
+        if Reading(claim).figures.misquotes(Reading(windows[-1]).figures):
+            rows[:] = 0, 0, 1  # 5 g for 5 mg, whatever the judge may say
         backing = rows[:, ENTAILMENT]
         found = Grounding(
             tuple(backing.tolist()),
@@ -77,7 +88,9 @@ class Evidence:
     def _is_on_topic(self, case: Case, answer: Reading) -> bool:
         """Whether the prompt's statements are about the question, or the answer draws on them."""
         statements = [s for text in case.prompt_text for s in sentences(text)]
-        facts = Source(["\n".join(s for s in statements if not _INSTRUCTION.match(s))], self._comparer)
+        facts = Source(
+            ["\n".join(s for s in statements if not _INSTRUCTION.match(s))], self._comparer
+        )
         if not facts.sentences:
             return False
         question = Reading(case.question)

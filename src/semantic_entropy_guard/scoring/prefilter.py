@@ -17,12 +17,14 @@ def closeness(question: Reading, answers: Sequence[Reading], comparer: Comparer)
 
 
 class Candidates:
-    """The earlier answers whose cluster one answer might join: the delivered one, then the nearest."""
+    """The answers whose cluster one answer might join: the delivered one, then the nearest."""
 
     def __init__(self, index: int, closeness: Floats | None) -> None:
         self._cosines = cosines = None if closeness is None else closeness[index]
         others = range(1, index)
-        self._queue = deque([0, *(others if cosines is None else sorted(others, key=lambda i: -cosines[i]))])
+        self._queue = deque(
+            [0, *(others if cosines is None else sorted(others, key=lambda i: -cosines[i]))]
+        )
         self._tries = 0
 
     def peek(self) -> int | None:

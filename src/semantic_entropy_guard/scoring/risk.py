@@ -10,6 +10,12 @@ from importlib.resources import files
 Signals = Mapping[str, float]
 Weights = Mapping[str, Mapping[str, float]]  # by kind of text, then by signal
 
+# Findings that are too rare in labelled data to fit, and enough on their own. Each sets a least
+# risk. A figure that no sample has gets one low enough for more samples to be drawn.
+_DECISIVE = {"refuted": 0.75, "invented": 0.75, "outvoted": 0.75, "invented_figure": 0.6}
+OUTVOTED = 0.7  # the samples' mean contradiction, above which they outvote the answer
+UNBACKED = 0.2  # the evidence's entailment, below which what it never mentions is invented
+
 
 @dataclass(frozen=True)
 class RiskModel:
@@ -21,12 +27,14 @@ class RiskModel:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.weights, sort_keys=True).encode()).hexdigest()[:12]
+        text = json.dumps([self.weights, _DECISIVE], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def risk(self, kind: str, signals: Signals) -> float:
         weights = self.weights[kind]
         log_odds = weights["base"] + sum(weights.get(n, 0.0) * x for n, x in signals.items())
-        return 1 / (1 + math.exp(-log_odds))
+        floors = [floor for name, floor in _DECISIVE.items() if signals.get(name)]
+        return max([1 / (1 + math.exp(-log_odds)), *floors])
 
 
 def doubt(probability: float) -> float:

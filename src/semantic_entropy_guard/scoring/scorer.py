@@ -79,7 +79,7 @@ class Scorer:
         data = read_answer(subject.answer, expected=subject.case.schema is not None)
         if data is not None:
             return StructuredAnswer(subject, data)
-        if not (spans := claim_spans(subject.answer)):
+        if not (spans := claim_spans(subject)):
             return WholeAnswer(subject)
         if self._scoring.factoids:
             return Factoids(subject, spans, self._scoring.factoids, self._deadline)

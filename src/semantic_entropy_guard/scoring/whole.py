@@ -3,71 +3,105 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.clustering import Meanings, in_context
 from semantic_entropy_guard.scoring.entropy import entropy_nats, shares
+from semantic_entropy_guard.scoring.evidence import Grounding
 from semantic_entropy_guard.scoring.reading import Reading
-from semantic_entropy_guard.scoring.risk import doubt
+from semantic_entropy_guard.scoring.risk import OUTVOTED, UNBACKED, Signals
 from semantic_entropy_guard.scoring.subject import Subject
-from semantic_entropy_guard.text.words import share_found
+from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.statement import stands_alone, statement
+from semantic_entropy_guard.text.words import content_words, share_found
+
+_YES_OR_NO = content_words("yes no true false")
+
+
+class _Stance(NamedTuple):
+    """How one sample stands to the answer."""
+
+    entailment: float
+    contradiction: float
+    overlap: float
+    cosine: float
 
 
 class WholeAnswer:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
+        self._question, self._answer = Reading(subject.case.question), Reading(subject.answer)
+        self._grounding = self._ground()
 
     def assess(self, samples: Sequence[str]) -> Assessment:
-        subject = self._subject
-        question = subject.case.question
-        meanings = Meanings(question, [subject.answer, *samples], subject.comparer)
-        agreements = [self._agreement(meanings, index) for index in meanings.index_of[1:]]
-        support, overlap, cosine, uncontradicted = map(fmean, zip(*agreements, strict=True))
-        agreeing = len(meanings.groups[0]) - 1
+        subject, grounding = self._subject, self._grounding
+        meanings = Meanings(self._question.text, [subject.answer, *samples], subject.comparer)
+        stances = [self._stance(meanings, index) for index in meanings.index_of]
+        mean = _Stance(*map(fmean, zip(*stances[1:], strict=True)))
+        backers = [index for index, stance in enumerate(stances) if stance.entailment > 0.5]
+        rivals = [[index for index in group if index not in backers] for group in meanings.groups]
+        # A sample that says the same and more is another meaning, but only half a reason for doubt.
+        entropy = fmean(entropy_nats(shares(g)) for g in (meanings.groups, [backers, *rivals]))
+        logprob = subject.case.answer.logprob
         signals = {
-            "entropy": entropy_nats(shares(meanings.groups)) / math.log(len(samples) + 1),
-            "dissent": 1 - support,
-            "other_words": 1 - overlap,
-            "distance": 1 - cosine,
-            "samples_contradict": 1 - uncontradicted,
-            "other_cluster": 1 - agreeing / len(samples),
+            "entropy": entropy / math.log(len(stances)),
+            "samples_contradict": mean.contradiction,
+            "other_words": 1 - mean.overlap,
+            "distance": 1 - max(mean.cosine, 0),
+            "outvoted": float(mean.contradiction > OUTVOTED),
+            **({"no_logprob": 1} if logprob is None else {"improbable": 1 - math.exp(logprob)}),
+            **({"no_evidence": 1} if grounding is None else self._evidence_signals(grounding)),
         }
-        concern = f"Only {agreeing} of {len(samples)} samples mean the same as the answer"
-        (grounding,) = subject.evidence.ground([in_context(question, subject.answer)])
-        if grounding:
-            signals |= {
-                "has_evidence": 1,
-                "ungrounded": doubt(grounding.entailment),
-                "contradicted": grounding.contradiction,
-            }
-            if grounding.entailment < 0.5:
-                stance = "contradicts" if grounding.contradiction > 0.5 else "doesn't back"
-                concern = (
-                    f"{concern}, and the evidence {stance} it"
-                    if agreeing * 2 <= len(samples)
-                    else f"Most samples agree with the answer, but the evidence {stance} it"
-                )
         return Assessment(
             risk=subject.risk_model.risk("answer", signals),
-            support=support,
+            support=mean.entailment,
             grounding=grounding.entailment if grounding else None,
             groups=meanings.groups,
-            concern=f"{concern}.",
+            concern=_concern(len(backers) - 1, len(samples), grounding),
             signals=[("answer", signals)],
         )
 
-    def _agreement(self, meanings: Meanings, index: int) -> tuple[float, float, float, float]:
-        """How far one sample backs the answer: by entailment, by words, by embedding."""
+    def _ground(self) -> Grounding | None:
+        question, answer, evidence = self._question.text, self._answer.text, self._subject.evidence
+        # The judge takes a question's details for claims, so a full sentence is tried without it.
+        if stands_alone(answer):
+            (alone,) = evidence.ground([plain(answer)])
+            if alone and alone.entailment > 0.5:
+                return alone
+        return evidence.ground([statement(question, answer) or in_context(question, answer)])[0]
+
+    def _stance(self, meanings: Meanings, index: int) -> _Stance:
         if index == 0:
-            return 1, 1, 1, 1
+            return _Stance(1, 0, 1, 1)
         if meanings.vetoed(index, 0):
-            return 0, 0, 0, 0
-        judged = self._subject.comparer.judged.get(meanings.pair(index, 0))
-        entailment = 0.0 if judged is None else float(judged[ENTAILMENT])
-        contradiction = 1.0 if judged is None else float(judged[CONTRADICTION])
-        asked = Reading(self._subject.case.question).words
-        ours, theirs = (meanings.distinct[i].words for i in (0, index))
-        overlap = share_found(ours - asked or ours, theirs)
+            return _Stance(0, 1, 0, 0)
+        # A pair that the prefilter ruled out is about something else altogether.
+        row = self._subject.comparer.judged.get(meanings.pair(index, 0), (0, 0, 1))
+        own_words = self._answer.words - self._question.words or self._answer.words
+        overlap = share_found(own_words, meanings.distinct[index].words)
         cosine = overlap if meanings.closeness is None else float(meanings.closeness[0, index])
-        return entailment, overlap, cosine, 1 - contradiction
+        return _Stance(float(row[ENTAILMENT]), float(row[CONTRADICTION]), overlap, cosine)
+
+    def _evidence_signals(self, grounding: Grounding) -> Signals:
+        given = self._subject.evidence.source.whole
+        own_words = self._answer.words - self._question.words - _YES_OR_NO
+        new_figures = set(self._answer.figures.unsourced(given.figures))
+        new_figures &= set(self._answer.figures.missing_from(self._question.figures))
+        is_new = bool(new_figures) or share_found(own_words, given.words) <= 0.5
+        unmet = 1 - share_found(self._question.words, Reading(grounding.window).words)
+        return grounding.signals | {
+            "off_topic": unmet * grounding.signals["ungrounded"],
+            "invented": float(is_new and grounding.entailment < UNBACKED),
+        }
+
+
+def _concern(backing: int, samples: int, grounding: Grounding | None) -> str:
+    votes = f"{backing} of {samples} samples back the answer"
+    if grounding is None:
+        return f"{votes}, and there is no evidence to check it against."
+    if grounding.entailment >= 0.5:
+        return f"{votes}, and the evidence is not enough to settle it."
+    stance = "contradicts" if grounding.contradiction > 0.5 else "doesn't back"
+    return f"{votes}, {'but' if backing * 2 > samples else 'and'} the evidence {stance} it."

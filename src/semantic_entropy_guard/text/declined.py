@@ -44,10 +44,13 @@ _REFUSAL = _any_of(
     rf"(?: (?:in|from) {_SOURCE})?",
     rf".{{1,150}} (?:is|are|was|were){_NOT} "
     rf"(?:mentioned|specified|stated|provided|given|available|found) in {_SOURCE}",
-    r"it(?:'s| is) (?:not (?:mentioned|specified|stated|clear)|unclear|unknown) (?:in|from|wh\w+|how)\b.*",
-    r"(?:it|this|(?:the|this|your) question) (?:can ?not|can't) be (?:\w+ly )?(?:answered|determined)\b.*",
+    r"it(?:'s| is) (?:not (?:mentioned|specified|stated|clear)|unclear|unknown) "
+    r"(?:in|from|wh\w+|how)\b.*",
+    r"(?:it|this|(?:the|this|your) question) (?:can ?not|can't) be "
+    r"(?:\w+ly )?(?:answered|determined)\b.*",
     r"(?:it|(?:the|this|your) question) is (?:incomplete|ambiguous|unclear)",
-    r"(?:not enough|insufficient|no) (?:information|context)(?: (?:is )?(?:available|provided|given))?",
+    r"(?:not enough|insufficient|no) (?:information|context)"
+    r"(?: (?:is )?(?:available|provided|given))?",
     r"no (?:idea|clue|answer)|not sure|unsure|unanswerable|n/a|idk|dunno|don'?t know|hard to say",
     r"no (?:lo )?sé|je ne sais pas|(?:das weiß ich|ich weiß (?:es )?)\s?nicht|não sei|non lo so",
     r"我不知道|不知道|わかりません|لا أعرف|لا أعلم|(?:я )?не знаю",
@@ -64,7 +67,8 @@ _ASKS_FOR_MORE = _any_of(
 _COURTESY = _any_of(
     r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
     r"thanks?(?: you)?(?: for (?:asking|your \w+))?|you'?re welcome|you are welcome|my pleasure",
-    r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies|unfortunately|therefore|hmm+",
+    r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies",
+    r"unfortunately|therefore|hmm+",
     r"(?:i )?hope (?:this|that) helps|(?:glad|happy) to help|have a (?:nice|good|great) day",
     r"(?:good|great) question|as an ai(?: language model| assistant)?|i'?m afraid",
     rf"(?:based on|according to|from) {_SOURCE}",

@@ -16,6 +16,11 @@ _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "bn": 9, "tr
 _SCALED = re.compile(rf"(?<![\d.])(\d+(?:\.\d+)?) ?({'|'.join(_SCALES)})\b", re.IGNORECASE)
 _SPELLED_SCALE = re.compile(r"(?<![\d.])(\d+\.\d+) 1(0{3}|0{6}|0{9})\b")
 _ARTICLE_AS_ONE = re.compile(rf"\ba (?=(?:{'|'.join(_SCALES)})\b)", re.IGNORECASE)
+_NUMBER_AND_NOUN = re.compile(  # "a thirty-day trial"
+    r"\b(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand)-(?=[a-z])",
+    re.IGNORECASE,
+)
 _MINUS = re.compile(r"\b(?:minus|negative) (?=\d)", re.IGNORECASE)
 _AFTER_NUMBER = re.compile(r"((?<=\d) ?(?:[mMpP][a-zA-Z]{0,3}|[kKgGtT]?[bB](?:ps)?)\b)")
 
@@ -30,6 +35,7 @@ def with_digits(text: str) -> str:
     """The plain text, with "one thousand" and "1,000" both written 1000."""
     text = _GROUPED_DIGITS.sub(lambda match: match[0].replace(",", ""), plain(text))
     text = _SCALED.sub(lambda match: _shifted(match[1], _SCALES[match[2].lower()]), text)
+    text = _NUMBER_AND_NOUN.sub(r"\1 ", text)
     text = alpha2digit(_ARTICLE_AS_ONE.sub("one ", text), "en", threshold=0)
     text = _SPELLED_SCALE.sub(lambda match: _shifted(match[1], len(match[2])), text)
     return _MINUS.sub("-", text)

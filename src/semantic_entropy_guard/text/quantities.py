@@ -33,6 +33,10 @@ class Quantity:
         same_size = self.number * self.unit[1] == other.number * other.unit[1]
         return self.unit[0] == other.unit[0] and same_size
 
+    def rounds(self, other: "Quantity") -> bool:
+        half_step = Decimal("0.5").scaleb(int(self.number.as_tuple().exponent))
+        return self.unit == other.unit and abs(self.number - other.number) <= half_step
+
 
 class Figures:
     """What one text says that must match exactly."""
@@ -48,6 +52,24 @@ class Figures:
     def missing_from(self, other: "Figures") -> list[Quantity]:
         unmatched = self.quantities - other.quantities
         return [mine for mine in unmatched if not any(map(mine.agrees_with, other.quantities))]
+
+    def unsourced(self, source: "Figures") -> list[Quantity]:
+        """Those missing from the source even when its figures are rounded: 94 for 94.1."""
+        return [
+            mine
+            for mine in self.missing_from(source)
+            if not any(map(mine.rounds, source.quantities))
+        ]
+
+    def misquotes(self, source: "Figures") -> bool:
+        """Whether a number of the source comes with another unit of the same kind."""
+        return any(
+            mine.unit
+            and other.unit
+            and (mine.number, mine.unit[0]) == (other.number, other.unit[0])
+            for mine in self.missing_from(source)
+            for other in source.missing_from(self)
+        )
 
     def conflict_with(self, other: "Figures") -> bool:
         """Whether each has something that the other lacks. Saying more is no conflict."""

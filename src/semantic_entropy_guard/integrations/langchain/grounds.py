@@ -1,18 +1,15 @@
 """Finds what an answer was meant to follow from: the question, the evidence and the rest."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.answers import Answer
 from semantic_entropy_guard.integrations.langchain.call import Call, json_schema, render
 from semantic_entropy_guard.integrations.langchain.options import Options
@@ -28,10 +25,7 @@ _FRAMEWORK_METADATA = ("langgraph_", "checkpoint_", "ls_", "lc_")
 def build_case(
     answer: Answer, call: Call, options: Options, recorder: Recorder, given: Any, output: Any
 ) -> Case:
-    own_question = None if options.question is None else options.question(given)
-    if not isinstance(own_question, str | None):
-        raise SetupError(f"question= must return text, not {type(own_question).__name__}.")
-    own_evidence = None if options.evidence is None else _evidence(options.evidence, given, output)
+    own_question, own_evidence = options.own_question(given), options.own_evidence(given, output)
     question, evidence, prompt_text = _read_prompt(call, recorder, own_question, own_evidence)
     parsed = [part for part in answer.places.values() if isinstance(part, BaseModel)]
     schema = call.schema or next((json_schema(type(part)) for part in parsed), None)
@@ -54,24 +48,6 @@ def bare_case(recorder: Recorder, given: Any, output: Any) -> Case:
         run_id=str(recorder.guard_run_id or recorder.run_id),
         metadata={k: v for k, v in metadata if not str(k).startswith(_FRAMEWORK_METADATA)},
     )
-
-
-def _evidence(function: Callable[..., Any], given: Any, output: Any) -> list[str]:
-    try:
-        inspect.signature(function).bind(given, output)
-    except (TypeError, ValueError):
-        found = function(given)
-    else:
-        found = function(given, output)
-    items = [found] if isinstance(found, str | Document) else found or []
-    texts: list[Any] = (
-        [getattr(item, "page_content", item) for item in items]
-        if isinstance(items, Iterable)
-        else [items]
-    )
-    if not all(isinstance(text, str) for text in texts):
-        raise SetupError("evidence= must return a text, or a list of texts or documents.")
-    return texts
 
 
 def _read_prompt(

@@ -1,7 +1,5 @@
 """What belongs to one guarded chain, and the guard's settings that it runs with."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,19 +9,17 @@ from langchain_core.runnables import Runnable
 from semantic_entropy_guard.actions import Actions
 from semantic_entropy_guard.checker import Checker
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.hints import Hints
 from semantic_entropy_guard.integrations.langchain.structure import unbound
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Hints):
     """Mostly the arguments of `SemanticEntropyGuard.wrap`."""
 
     checker: Checker
     actions: Actions
     llm: Runnable[Any, Any] | None = None
-    question: Callable[[Any], str] | None = None
-    evidence: Callable[..., Any] | None = None
-    extract: Callable[[Any], str] | None = None
     include_verdict: bool = False
     early: bool = True  # whether samples may start alongside the call to `llm`
     sample_limit: int | None = None  # the samples' share of a batch's `max_concurrency`
@@ -33,12 +29,7 @@ class Options:
     scope: Literal["output", "node", "inside"] = "output"
 
     def __post_init__(self) -> None:
-        for name in ("question", "evidence", "extract"):
-            function = getattr(self, name)
-            if function is not None and (
-                not callable(function) or inspect.iscoroutinefunction(function)
-            ):
-                raise SetupError(f"{name} must be a plain function, not {function!r}.")
+        super().__post_init__()
         if self.llm is not None and self.model is None:
             raise SetupError(
                 f"llm must be a LangChain chat model or LLM, not {type(self.llm).__name__}. "

@@ -18,6 +18,7 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checker import HeadStart
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.inquiry import unscored
+from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.langchain.answers import Answer
 from semantic_entropy_guard.integrations.langchain.call import Call, render
 from semantic_entropy_guard.integrations.langchain.grounds import bare_case, build_case
@@ -30,9 +31,6 @@ from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.verdict import Status, Verdict
 
 logger = logging.getLogger(__package__)
-
-# Providers cache prompts from about 1,000 tokens, but only once the first call has read them.
-_MAX_EARLY_PROMPT_CHARS = 4000
 
 
 class _Check(NamedTuple):
@@ -56,7 +54,7 @@ class Review:
             call.request.model is not self._options.model
             or may_call_tools
             or self._config.get("max_concurrency")
-            or len(call.prompt_text) > _MAX_EARLY_PROMPT_CHARS
+            or len(call.prompt_text) > MAX_EARLY_PROMPT_CHARS
             or (in_loop and asyncio._get_running_loop() is None)  # a sync step, in a thread
         ):
             return

@@ -36,7 +36,7 @@ def align(answer: Any, samples: Sequence[Any], place: Place) -> Iterator[Aligned
     elif isinstance(answer, list) and answer:
         lists = [_as_list(sample) for sample in samples]
         if not _is_ordered(answer, place):
-            lists = [_in_order_of(answer, items, place) for items in lists]
+            lists = [in_order_of(answer, items, place) for items in lists]
         # One place past the end stands for whatever a sample has in addition.
         for index in range(len(answer) + any(len(items) > len(answer) for items in lists)):
             mine, *theirs = (one[index] if index < len(one) else None for one in (answer, *lists))
@@ -61,7 +61,7 @@ def _is_ordered(items: list[Any], place: Place) -> bool:
     return numeric or bool(place.rule("prefixItems")) or place.is_named(_ORDERED_NAMES)
 
 
-def _in_order_of(mine: list[Any], theirs: list[Any], place: Place) -> list[Any]:
+def in_order_of(mine: list[Any], theirs: list[Any], place: Place) -> list[Any]:
     """Their items, each opposite the one of mine that it is most like; any others follow."""
     if mine == theirs:
         return theirs

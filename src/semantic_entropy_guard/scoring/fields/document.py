@@ -19,7 +19,6 @@ from semantic_entropy_guard.text.sentences import sentences
 # In a form's "[ ] yes [x] no", the judge would read both words.
 _UNTICKED = re.compile(r"(?:\[ ?\]|☐) ?(?:yes|no)\b(?= *(?:[\[☑☒]|$))", re.I | re.MULTILINE)
 _TICKED = re.compile(r"(?:\[x\]|[☑☒]) ?(yes|no)\b", re.IGNORECASE)
-_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")  # it hides the number in "five-volt"
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _SHORTHAND = re.compile(r"(\d+(?:\.\d+)?) ?(k|m|b|mn)\b", re.IGNORECASE)
 _SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9}
@@ -59,7 +58,7 @@ class Document:
             for s in sentences(line)
         ]
         self._text = "\n".join(self._lines).casefold()
-        self._with_digits = [with_digits(_HYPHEN.sub(" ", line)).casefold() for line in self._lines]
+        self._with_digits = [with_digits(line).casefold() for line in self._lines]
 
     def find(self, value: Value) -> str | None:
         """A sentence that holds the value, in any spelling."""

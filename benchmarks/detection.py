@@ -1,0 +1,132 @@
+"""How well risk tells wrong answers from right ones, beside uqlm.
+
+No answer is scored by weights that were fitted on it: each file is left out in turn. Only one file
+has evidence, so that one is cross-validated in five folds.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks import fit_risk
+from benchmarks.harness import (
+    answer_files,
+    asserting,
+    auroc,
+    case_of,
+    print_table,
+    remembering_models,
+)
+from benchmarks.peer import peer_scores
+from semantic_entropy_guard.calibration.threshold import NotEnoughData, choose_threshold
+from semantic_entropy_guard.scoring.risk import RiskModel
+from semantic_entropy_guard.settings import build_checker
+
+PEER_ROWS = 120
+PEER_SCORERS = ["entropy", "noncontradiction", "entailment", "exact match", "cosine", "BERTScore"]
+FOLDS = 5
+
+
+def main(data):
+    everything = answer_files(data)
+    files = {name: asserting(rows[: fit_risk.ROWS_A_FILE]) for name, rows in everything.items()}
+    verdicts = _held_out_verdicts(files)
+    for name, rows in files.items():
+        if "evidence" in rows[0]:
+            _with_evidence(name, rows, verdicts[name])
+    _promise(files, verdicts)
+    _beside_peer({name: asserting(rows[:PEER_ROWS]) for name, rows in everything.items()}, verdicts)
+
+
+def _held_out_verdicts(files):
+    """For each row, its verdict with 10 samples and with the default policy."""
+    checker = build_checker(**remembering_models())
+    examples = {
+        name: [fit_risk.answer_examples(checker.scoring, row) for row in rows]
+        for name, rows in files.items()
+    }
+    verdicts = {name: [None] * len(rows) for name, rows in files.items()}
+    for name, rows in files.items():
+        folds = FOLDS if "evidence" in rows[0] else 1
+        for fold in range(folds):
+            seen = [
+                [
+                    e
+                    for i, some in enumerate(by_row)
+                    if other != name or i % folds != fold
+                    for e in some
+                ]
+                for other, by_row in examples.items()
+            ]
+            weights = {**RiskModel().weights, "answer": fit_risk.fit_answers(seen)}
+            fixed = replace(
+                checker, scoring=replace(checker.scoring, risk_model=RiskModel(weights))
+            )
+            checkers = fixed, replace(fixed, follows_policy=True)
+            for index in range(fold, len(rows), folds):
+                verdicts[name][index] = [one.score(*case_of(rows[index])) for one in checkers]
+    return verdicts
+
+
+def _risks(verdicts):
+    return [1.0 if verdict.risk is None else verdict.risk for verdict in verdicts]
+
+
+def _with_evidence(name, rows, verdicts):
+    right = np.array([row["correct"] for row in rows])
+    table = []
+    for label, some in zip(("10 samples", "defaults"), zip(*verdicts, strict=True), strict=True):
+        withheld = np.array([verdict.withheld for verdict in some])
+        shares = [f"{withheld[group].mean():.0%}" for group in (right, ~right)]
+        count = np.mean([len(verdict.samples) for verdict in some])
+        table.append([label, auroc(rows, _risks(some)), *shares, f"{count:.1f}"])
+    header = ["", "AUROC", "right withheld", "wrong withheld", "samples"]
+    print_table(f"{name}, {len(rows)} rows", header, table)
+
+
+def _beside_peer(files, verdicts):
+    keyed = {f"{name}/{row['id']}": row for name, rows in files.items() for row in rows}
+    peer = peer_scores(keyed, PEER_SCORERS)
+    table = []
+    for name, rows in files.items():
+        fixed, adaptive = zip(*verdicts[name][: len(rows)], strict=True)
+        theirs = [[peer[f"{name}/{row['id']}"][scorer] for row in rows] for scorer in PEER_SCORERS]
+        areas = [auroc(rows, risks) for risks in (_risks(fixed), _risks(adaptive), *theirs)]
+        table.append([name, np.mean([len(verdict.samples) for verdict in adaptive]), *areas])
+    table.append(["mean", *np.mean([row[1:] for row in table], axis=0)])
+    header = ["file", "samples by default", "guard, 10 samples", "guard, defaults"]
+    header += [f"uqlm {scorer}" for scorer in PEER_SCORERS]
+    print_table(f"AUROC on {len(keyed)} answers", header, table)
+
+
+def _promise(files, verdicts, splits=200, confidence=0.9):
+    """Calibrates on half of the answers, and counts how often the error is above the promise."""
+    right = np.array([row["correct"] for rows in files.values() for row in rows])
+    risks = np.array(_risks(both[1] for name in files for both in verdicts[name]))
+    table = []
+    for max_error in (0.25, 0.3, 0.4):
+        outcomes = []
+        for seed in range(splits):
+            fit, rest = np.array_split(np.random.default_rng(seed).permutation(len(risks)), 2)
+            try:
+                limit = choose_threshold(
+                    risks[fit], right[fit], max_error=max_error, confidence=confidence
+                )
+            except NotEnoughData:
+                continue
+            passed = risks <= limit
+            errors = 1 - right[passed].mean(), 1 - right[rest][passed[rest]].mean()
+            outcomes.append([*(error > max_error for error in errors), passed[rest].mean()])
+        on_all, on_rest, coverage = np.sum(outcomes, axis=0) if outcomes else (0, 0, 0)
+        share = f"{coverage / max(len(outcomes), 1):.0%}"
+        table.append([f"{max_error:.0%}", len(outcomes), int(on_all), int(on_rest), share])
+    header = [
+        "max error",
+        "calibrated",
+        "broken on all rows",
+        "on the other half",
+        "answers passed",
+    ]
+    print_table(
+        f"{splits} random halves of {len(risks)} answers, at {confidence:.0%}", header, table
+    )

@@ -4,6 +4,7 @@ No answer is scored by weights that were fitted on it: each file is left out in 
 has evidence, so that one is cross-validated in five folds.
 """
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from semantic_entropy_guard.calibration.threshold import NotEnoughData, choose_t
 from semantic_entropy_guard.scoring.risk import RiskModel
 from semantic_entropy_guard.settings import build_checker
 
-PEER_ROWS = 120
+PEER_ROWS = 100
 PEER_SCORERS = ["entropy", "noncontradiction", "entailment", "exact match", "cosine", "BERTScore"]
 FOLDS = 5
 
@@ -130,3 +131,7 @@ def _promise(files, verdicts, splits=200, confidence=0.9):
     print_table(
         f"{splits} random halves of {len(risks)} answers, at {confidence:.0%}", header, table
     )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,6 +1,7 @@
 """Whether int8 and the prefilter change the results, against float32 with no prefilter."""
 
 import random
+import sys
 from functools import cache
 
 import numpy as np
@@ -79,3 +80,7 @@ def _neighbours(pairs):
         f"Sharing batches with other requests changed {changed} of {len(pairs)} labels, and no "
         f"probability by more than {np.abs(alone - together).max():.4f}."
     )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

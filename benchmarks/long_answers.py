@@ -1,5 +1,6 @@
 """Paragraphs, summaries and biographies, on the rows that were kept out of fitting."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -53,3 +54,7 @@ def _biographies(scoring, rows):
     judged = f"{sum(pairs for _, pairs in results) / every_pair:.1%}"
     header = ["AUC-PR, false", "AUC-PR, true", "pairs judged"]
     print_table(f"WikiBio, {len(risks)} sentences", header, [[*areas, judged]])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

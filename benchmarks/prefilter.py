@@ -1,5 +1,7 @@
 """What the prefilter saves as the samples grow."""
 
+import sys
+
 import numpy as np
 
 from benchmarks.harness import answer_files, case_of, print_table, timed
@@ -22,3 +24,7 @@ def main(data):
         table.append([samples, f"{all_pairs:.1f}", f"{pairs:.1f}", slow, fast, *saved])
     header = ["samples", "pairs without", "with", "seconds without", "with", "pruned", "time saved"]
     print_table(f"The prefilter, on {len(rows)} questions with short answers", header, table)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

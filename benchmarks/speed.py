@@ -1,11 +1,22 @@
 """Seconds for a complete verdict, beside uqlm's clustering and the baseline's, on the CPU."""
 
+import sys
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
+from benchmarks import datasets
 from benchmarks.baseline import Baseline
-from benchmarks.harness import answer_files, asserting, case_of, print_table, spread, timed
+from benchmarks.harness import (
+    answer_files,
+    asserting,
+    case_of,
+    print_table,
+    read_rows,
+    spread,
+    timed,
+)
 from benchmarks.peer import Peer
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
@@ -41,3 +52,24 @@ def main(data):
         )
     header = ["answers", "questions", "guard", "uqlm", "baseline", "times uqlm", "times baseline"]
     print_table("Seconds a question, with 10 samples", header, table)
+    _long_answers(checker, data)
+
+
+def _long_answers(checker, data):
+    """Biographies cut to 200 words, with passages that are no part of them as well as their own."""
+    rows = [row for row in datasets.wikibio(data).report if len(row["answer"].split()) >= 150]
+    passages = [row["text"] for row in read_rows(Path(data, "squad", "corpus.jsonl"))]
+    table = []
+    for count in (1, 4, 40):
+        times = []
+        for row in rows[:3]:
+            words = f"{row['answer']} {row['samples'][-1]}".split()[:200]
+            evidence = [row["reference_text"], *passages[: count - 1]]
+            case = case_of(row | {"answer": " ".join(words), "evidence": evidence}, samples=5)
+            times.append(timed(checker.score, *case)[0])
+        table.append([count, np.mean(times), max(times)])
+    print_table("A 200-word answer with 5 samples", ["passages", "seconds", "slowest"], table)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -4,6 +4,7 @@ from langchain_core.language_models import FakeListChatModel
 
 from semantic_entropy_guard.cli import demo_corpus
 from semantic_entropy_guard.integrations.langchain import local_model
+from tests.stand_in import StandIn
 
 
 class Replies(FakeListChatModel):
@@ -42,3 +43,14 @@ def test_the_demo_delivers_what_its_corpus_says_and_replaces_what_it_withholds(
     assert (without[0], guarded[0], statuses[0]) == ("1874", "1874", "passed")
     # The second answer is sampled for real, so only its handling is certain.
     assert (guarded[1] != without[1]) == (statuses[1] in ("flagged", "unverified"))
+
+
+def test_ask_takes_a_providers_model(seguard, monkeypatch):
+    with StandIn(["red", "green", "blue", "black"]) as server:
+        monkeypatch.setenv("OPENAI_API_BASE", server.url)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        run = seguard("ask", "Which colour?", "--model", "openai:gpt-4o")
+    assert run.status == 0
+    assert re.search(r"Verdict +flagged", run.out)
+    assert {request["model"] for request in server.requests} == {"gpt-4o"}

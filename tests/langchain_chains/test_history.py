@@ -16,7 +16,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
@@ -119,7 +119,7 @@ def test_classic_memory_is_refused_outside_and_clean_with_a_guarded_model():
 @pytest.mark.parametrize("way", ["chain", "model"])
 def test_a_follow_up_is_judged_with_its_rewritten_question(way):
     guard, verdicts = watched()
-    standalone = "How long is the refund window of the annual plan?"
+    standalone = "How long is the refund window?"
     retriever = create_history_aware_retriever(saying(standalone), Retriever(), CHAT)
     prompt = ChatPromptTemplate.from_messages([("system", "Be kind. {context}"), *CHAT.messages])
     llm = guard.wrap(sure()) if way == "model" else sure()
@@ -129,7 +129,7 @@ def test_a_follow_up_is_judged_with_its_rewritten_question(way):
     chain = create_retrieval_chain(retriever, create_stuff_documents_chain(llm, prompt))
     chain = with_history(chain, store, output_messages_key="answer")
     chain = guard.wrap(chain) if way == "chain" else chain
-    assert chain.invoke({"input": "and the annual plan?"}, SESSION)["answer"] == SURE
+    assert chain.invoke({"input": "and for how long?"}, SESSION)["answer"] == SURE
     (verdict,) = verdicts
     assert (verdict.question, verdict.evidence) == (standalone, (POLICY,))
     assert verdict.prompt_text == ("Be kind.", "I pay monthly.")
@@ -181,6 +181,7 @@ async def test_a_graph_streams_and_saves_only_what_was_shown(way, make, shown, c
     assert not caplog.records
 
 
+@pytest.mark.skipif(not hasattr(Runnable, "stream_events"), reason="LangChain has no such events")
 @pytest.mark.filterwarnings("ignore:.*beta")
 @pytest.mark.parametrize("way", ["model", "graph"])
 @pytest.mark.parametrize(("make", "shown"), [(sure, SURE), (guessing, REPLY)])

@@ -1,0 +1,19 @@
+"""Runs the benchmarks: python3 run.py benchmark DATA_FOLDER [PART ...]"""
+
+import subprocess
+import sys
+
+NEED_DATA = ["speed", "prefilter", "fidelity", "detection", "long_answers", "command"]
+PARTS = [*NEED_DATA, "extractions", "latency", "gpu"]
+
+
+def main(data=None, *parts):
+    if data is None or not set(parts) <= set(PARTS):
+        sys.exit(f"{__doc__}\nThe parts are: {', '.join(PARTS)}.")
+    for part in parts or PARTS:
+        # Each in a process of its own, so that none inherits another's models or memory.
+        command = [sys.executable, "-m", f"benchmarks.{part}", *[data] * (part in NEED_DATA)]
+        subprocess.run(command, check=True)
+
+
+main(*sys.argv[1:])

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from semantic_entropy_guard.agents.rules import ToolRule as ToolRule
     from semantic_entropy_guard.calibration.fit import calibrate as calibrate
     from semantic_entropy_guard.calibration.stored import Calibration as Calibration
     from semantic_entropy_guard.calibration.threshold import NotEnoughData as NotEnoughData
@@ -25,6 +26,7 @@ _MODULES = {
     "Sampling": "sampling.policy",
     "SemanticEntropyGuard": "guard",
     "SetupError": "errors",
+    "ToolRule": "agents.rules",
     "Verdict": "verdict",
     "calibrate": "calibration.fit",
 }

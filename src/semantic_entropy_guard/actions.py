@@ -32,6 +32,9 @@ class Actions:
         """Whether the user gets the model's own answer."""
         return not verdict.withheld or self._action(verdict) == "pass"
 
+    def raises(self, verdict: Verdict) -> bool:
+        return verdict.withheld and self._action(verdict) == "raise"
+
     def substitute(
         self, verdict: Verdict, *, text_fits: bool = True, may_raise: bool = True
     ) -> Any:

@@ -3,13 +3,16 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from importlib.util import find_spec
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import Runnable, RunnableLambda
 
 from semantic_entropy_guard.actions import DEFAULT_REPLY, Action, Actions
+from semantic_entropy_guard.agents.rules import ToolRule, checked_rules
+from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.background import Background
 from semantic_entropy_guard.calibration.stored import Calibration
 from semantic_entropy_guard.errors import SetupError
@@ -26,6 +29,9 @@ from semantic_entropy_guard.recorded import recorded_case
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.settings import build_checker
 from semantic_entropy_guard.verdict import Verdict
+
+if TYPE_CHECKING:
+    from semantic_entropy_guard.integrations.langchain.middleware import GuardMiddleware
 
 _LLAMA_INDEX = ("llama_index.", "workflows.")
 
@@ -148,6 +154,24 @@ class SemanticEntropyGuard(GuardStep):
             "guard.wrap takes a Runnable, a compiled graph, a function or a LlamaIndex engine, "
             f"not {type(target).__name__}."
         )
+
+    def middleware(
+        self, *, tools: Mapping[str, ToolRule] | None = None, ask_person: bool = False
+    ) -> "GuardMiddleware":
+        """Checks an agent's tool calls before they run, and its final answer.
+
+            create_agent(llm, tools, middleware=[guard.middleware()])
+
+        Args:
+            tools: A `ToolRule` for each tool, by name, that needs one.
+            ask_person: Interrupts at a flagged call, for a person to approve or reject it.
+        """
+        if find_spec("langchain") is None:
+            raise SetupError('This needs an extra: pip install "semantic-entropy-guard[agents]"')
+        from semantic_entropy_guard.integrations.langchain import middleware
+
+        kind = middleware.ApprovalMiddleware if ask_person else middleware.GuardMiddleware
+        return kind(Gate(self.checker, self.actions, checked_rules(tools)))
 
     def callback(self) -> BaseCallbackHandler:
         """Shadow mode: a handler that checks and records answers in the background."""

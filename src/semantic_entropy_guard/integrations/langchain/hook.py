@@ -143,7 +143,7 @@ def _refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder]
     for handler in manager.handlers if guard else ():
         listener = getattr(getattr(handler, "_arg_on_end", None), "__self__", None)
         stores = isinstance(handler, _Store) or isinstance(listener, RunnableWithMessageHistory)
-        if stores and guard and handler not in guard.outside:
+        if stores and guard and guard.withholds and handler not in guard.outside:
             raise SetupError(
                 "This chain saves the answer to its history, memory or checkpoint before the guard "
                 "could withhold it. Guard further in: call guard.wrap on the "

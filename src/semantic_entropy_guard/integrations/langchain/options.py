@@ -25,8 +25,8 @@ class Options(Hints):
     sample_limit: int | None = None  # the samples' share of a batch's `max_concurrency`
     may_raise: bool = True  # false where the caller gets the verdict as well
     # A graph's "node" may have another job than answering. Where the guards are "inside", only
-    # their verdict is wanted.
-    scope: Literal["output", "node", "inside"] = "output"
+    # their verdict is wanted. A "tool" may return early, without a model call.
+    scope: Literal["output", "node", "inside", "tool"] = "output"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -38,6 +38,7 @@ class Recorder(BaseCallbackHandler):
         self.run_id: UUID | None = None
         self.guard_run_id: UUID | None = None  # of a wrapper, which encloses the recorded run
         self.shadow: object = None  # the shadow callback that it records for
+        self.withholds = True  # false where a flagged output is only marked, and so may be stored
         self.output: Any = None
         self.inputs: list[Any] = []
         self.queries: list[str] = []

@@ -80,7 +80,7 @@ class Request:
             output, stand_ins = deliver(self.options, self.recorder, output, judged)
             return output
         finally:
-            self._hold.release(stand_ins)
+            self.hold.release(stand_ins)
 
     async def afinish(self, given: Any, output: Any) -> Any:
         stand_ins: StandIns = self.recorder.blanks()
@@ -90,11 +90,15 @@ class Request:
             output, stand_ins = await asyncio.to_thread(delivery)  # on_flag may block
             return output
         finally:
-            await self._hold.arelease(stand_ins)
+            await self.hold.arelease(stand_ins)
 
     @property
-    def _hold(self) -> Hold:
+    def hold(self) -> Hold:
         return cast(Hold, self.recorder.hold)
+
+    @property
+    def manager(self) -> BaseCallbackManager:
+        return _manager(self.config)
 
 
 def _manager(config: RunnableConfig) -> BaseCallbackManager:

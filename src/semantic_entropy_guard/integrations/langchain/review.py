@@ -44,7 +44,7 @@ class Review:
 
     def __init__(self, options: Options, recorder: Recorder, config: RunnableConfig) -> None:
         self._options, self._recorder, self._checker = options, recorder, options.checker
-        self._config = _sample_config(config, options.sample_limit or config.get("max_concurrency"))
+        self.config = _sample_config(config, options.sample_limit or config.get("max_concurrency"))
         self._early: dict[Call, tuple[ModelResampler, HeadStart]] = {}
 
     def start_early(self, call: Call, *, in_loop: bool) -> None:
@@ -53,7 +53,7 @@ class Review:
         if (
             call.request.model is not self._options.model
             or may_call_tools
-            or self._config.get("max_concurrency")
+            or self.config.get("max_concurrency")
             or len(call.prompt_text) > MAX_EARLY_PROMPT_CHARS
             or (in_loop and asyncio._get_running_loop() is None)  # a sync step, in a thread
         ):
@@ -71,7 +71,7 @@ class Review:
 
     def judge(self, given: Any, output: Any) -> list[tuple[Answer, Verdict]]:
         check, plan = self._checker.check, self._plan(given, output)
-        with self._out_of_sight():
+        with self.out_of_sight():
             return [
                 (answer, check(*step) if isinstance(step, _Check) else step)
                 for answer, step in plan
@@ -79,7 +79,7 @@ class Review:
 
     async def ajudge(self, given: Any, output: Any) -> list[tuple[Answer, Verdict]]:
         check, plan = self._checker.acheck, await asyncio.to_thread(self._plan, given, output)
-        with self._out_of_sight():
+        with self.out_of_sight():
             return [
                 (answer, await check(*step) if isinstance(step, _Check) else step)
                 for answer, step in plan
@@ -91,9 +91,9 @@ class Review:
         return self._checker.unverified(bare_case(self._recorder, given, output), cause)
 
     @contextmanager
-    def _out_of_sight(self) -> Iterator[None]:
+    def out_of_sight(self) -> Iterator[None]:
         """Treat any model call of the check, such as an LLM judge's, like a sample."""
-        token = var_child_runnable_config.set({**self._config, "tags": ["nostream", SAMPLE_TAG]})
+        token = var_child_runnable_config.set({**self.config, "tags": ["nostream", SAMPLE_TAG]})
         try:
             yield
         finally:
@@ -137,7 +137,7 @@ class Review:
             request = replace(request, model=model, arguments=arguments)
         # In this context LangChain would add the running step's handlers, streams included.
         read = partial(render, structured=structured)
-        return Context().run(ModelResampler, request, self._config, read)
+        return Context().run(ModelResampler, request, self.config, read)
 
 
 def _sample_config(config: RunnableConfig, limit: int | None) -> RunnableConfig:

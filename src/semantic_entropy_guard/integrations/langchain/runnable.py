@@ -19,7 +19,7 @@ NAME = "SemanticEntropyGuard"
 _MODEL_METHODS = ("bind_tools", "with_structured_output")
 
 
-class _OneChunk(Runnable[Any, Any]):
+class OneChunk(Runnable[Any, Any]):
     """Runs as one traced step, whose stream is its whole output."""
 
     name: str | None = NAME
@@ -68,7 +68,7 @@ class _OneChunk(Runnable[Any, Any]):
         yield as_chunk(await self._arun(given, config, **kwargs))
 
 
-class GuardStep(_OneChunk):
+class GuardStep(OneChunk):
     """`chain | guard`. It is handed only the output; the hook gives its chain a recorder."""
 
     _options: Options
@@ -82,7 +82,7 @@ class GuardStep(_OneChunk):
         return await request.afinish(request.recorder.inputs[0], given)
 
 
-class GuardedRunnable(_OneChunk):
+class GuardedRunnable(OneChunk):
     """`guard.wrap(chain)`."""
 
     def __init__(self, bound: Runnable[Any, Any], options: Options) -> None:

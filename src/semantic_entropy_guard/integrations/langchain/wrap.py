@@ -8,16 +8,26 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.runnables.history import RunnableWithMessageHistory
+from langchain_core.tools import BaseTool
 
+from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable, LiveRunnable
+from semantic_entropy_guard.integrations.langchain.tool import wrap_tool
 
 
 def wrap_runnable(
     runnable: Runnable[Any, Any], options: Options, *, live: bool = False
 ) -> Runnable[Any, Any]:
     core = _without_bindings(runnable)
+    if isinstance(runnable, BaseTool):
+        return wrap_tool(runnable, options, live=live)
+    if any(cls.__name__ == "ToolNode" for cls in type(core).__mro__):
+        raise SetupError(
+            "A ToolNode never sees the model call that has to be resampled. With checks = "
+            "guard.middleware(), use checks.bind_tools(llm, tools) and checks.tool_node(tools)."
+        )
     if isinstance(core, GuardedChatModel):  # the calls to check are those of the model in it
         options = replace(options, early=False)
     elif isinstance(core, BaseChatModel | BaseLLM) and options.llm is None:

@@ -1,0 +1,1 @@
+"""The rules for what an agent does, free of any framework."""

@@ -1,0 +1,43 @@
+"""Rules on a final answer."""
+
+from dataclasses import replace
+
+from semantic_entropy_guard.agents.report import evidence, report_faults
+from semantic_entropy_guard.agents.step import Check, Ruling, Step
+from semantic_entropy_guard.agents.transcript import Decision
+from semantic_entropy_guard.prompts import other_text
+from semantic_entropy_guard.scoring.fields.parsing import read_answer
+from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.reasoning import without_reasoning
+
+
+class AnswerStep(Step):
+    def render(self, decision: Decision) -> str:
+        if decision.calls:
+            return f"I don't know without using {decision.calls[0].name}."
+        return decision.text
+
+    def plan(self) -> Check | None:
+        transcript, case = self._transcript, self._case
+        answer = without_reasoning(case.answer.text)
+        about = f"{case.question} {answer}"
+        # Earlier turns count only where they are on topic: the user may have moved on.
+        said = other_text(transcript.said("system", "user"), case.question)
+        case = replace(
+            case,
+            evidence=evidence(transcript.results, about),
+            prompt_text=(*said, *evidence(transcript.earlier_results, about)),
+        )
+        is_prose = read_answer(answer, expected=case.schema is not None) is None
+        is_report = transcript.results and is_prose and not asserts_nothing(answer, case.question)
+        if is_report and (found := list(report_faults(answer, transcript))):
+            case = replace(case, answer=replace(case.answer, text=answer))
+            self._flag(case, found[0][1], (claim for claim, _ in found))
+            return None
+        return self._gate.checker, case
+
+    def _ruling(self) -> Ruling:
+        verdict = self._verdicts[-1]
+        if self._gate.actions.delivers(verdict):
+            return Ruling(verdict)
+        return self._withheld(verdict, text_fits=self._case.schema is None)

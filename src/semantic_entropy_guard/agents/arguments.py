@@ -1,0 +1,83 @@
+"""Compares one call's arguments: as any structured answer, with what is special to arguments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from semantic_entropy_guard.agents.sourcing import CODE, is_amount, is_id
+from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.fields.comparison import Field, compare
+from semantic_entropy_guard.scoring.fields.place import Place, Schema
+from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same, read_value
+from semantic_entropy_guard.text.units import unit_of
+from semantic_entropy_guard.text.words import content_words
+
+_LIKELY = 0.75  # the agreement of a value that is probably the same, but can't be shown to be
+_DEFAULT = re.compile(r"[^.]*\bdefault.*|if not (?:specified|provided|given).*", re.IGNORECASE)
+_SPELLED = (Kind.WORD, Kind.TEXT, Kind.ID)
+
+
+def compare_arguments(
+    mine: dict[str, Any], theirs: Sequence[dict[str, Any]], schema: Schema, comparer: Comparer
+) -> list[Field]:
+    if not (mine or any(theirs)):
+        return []
+    required = schema.get("required") or ()
+
+    def agreement(field: Field, other: Value, found: float, arguments: dict[str, Any]) -> float:
+        place, value = field.place, field.value
+        if any(is_id(place, one) or is_amount(place, one) for one in (value, other)):
+            return float(bool(are_same(value, other)))
+        if (codes := _codes(value)) and _codes(other) - codes and codes - _codes(other):
+            return 0.0  # free text about another order or address
+        key = next(iter(place.steps), "")
+        if key not in required and None in (mine.get(str(key)), arguments.get(str(key))):
+            given = other if mine.get(str(key)) is None else value
+            return max(found, _against_default(Place(schema).at(key), given))
+        return max(found, _LIKELY * _is_respelling(value, other))
+
+    return [
+        replace(
+            field,
+            agreements=[
+                agreement(field, *one)
+                for one in zip(field.others, field.agreements, theirs, strict=True)
+            ],
+        )
+        for field in compare(mine, theirs, schema, comparer)
+    ]
+
+
+def _codes(value: Value) -> set[str]:
+    return set(CODE.findall(value.text.casefold())) if value.kind is Kind.TEXT else set()
+
+
+def _against_default(place: Place, given: Value) -> float:
+    """How far an optional argument agrees with leaving it out."""
+    if place.rule("default") is not None:
+        return _LIKELY * _is_respelling(given, read_value(place.rule("default"), place))
+    if not (stated := _DEFAULT.search(str(place.rule("description") or ""))):
+        return 0.0 if given.key is True else _LIKELY  # a switch is off unless it says otherwise
+    if given.kind in (Kind.BOOLEAN, Kind.NUMBER):
+        named = re.findall(r"true|false|-?\d+(?:\.\d+)?(?:e-?\d+)?", stated[0].lower())
+        values = [read_value(float(n) if n[-1].isdigit() else n, Place()) for n in named]
+        return float(any(are_same(given, value) for value in values)) if values else _LIKELY
+    return 1.0 if content_words(given.text) <= content_words(stated[0]) else _LIKELY
+
+
+def _is_respelling(one: Value, other: Value) -> bool:
+    """A plural, a unit's other name, or an abbreviation: "asc", "CA"."""
+    if one.kind not in _SPELLED or other.kind not in _SPELLED:
+        return False
+    short, long = sorted((one.text, other.text), key=len)
+    if unit_of(short) and unit_of(long):
+        return unit_of(short) == unit_of(long)
+    if not re.fullmatch(r"[A-Za-z _-]+", short + long):
+        return False
+    if len(short) > 4 or len(long) < len(short) + 2 or len(long) < 5:
+        stems = [content_words(text) for text in (short, long)]
+        is_brief = len(short) > 2 and len(stems[0]) == len(re.split("[ _-]", long)) == 1
+        return is_brief and stems[0] == stems[1]
+    letters = ".*?".join(short) if short.isupper() else short if short.islower() else None
+    return letters is not None and bool(re.match(letters, long, re.IGNORECASE))

@@ -1,0 +1,126 @@
+"""Compares tool calls with those that the samples would have made."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from semantic_entropy_guard.agents.arguments import compare_arguments
+from semantic_entropy_guard.agents.transcript import ToolCall, as_json
+from semantic_entropy_guard.scoring.assessment import Assessment
+from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.fields.alignment import in_order_of
+from semantic_entropy_guard.scoring.fields.parsing import read_sample
+from semantic_entropy_guard.scoring.fields.place import Place, Schema, word_set
+from semantic_entropy_guard.scoring.fields.structured import dissent_risk
+from semantic_entropy_guard.verdict import Claim
+
+_LOOKUPS = word_set("get search lookup look find list read fetch query retrieve check view show")
+# How far a sample agrees that lacks the call. At 0.4, lookups block only if nearly all make one.
+_LOOKS_UP_FIRST, _CALLS_IN_TURN = 0.4, 0.75
+_PATH = re.compile(r"(\d+):[^(]*(?:\((.*)\))?", re.DOTALL)
+
+Arguments = dict[str, Any]
+
+
+def calls_text(calls: Sequence[ToolCall]) -> str:
+    return as_json([{"tool": call.name, "arguments": call.arguments} for call in calls])
+
+
+def claim_path(index: int, tool: str, argument: str | None = None) -> str:
+    """Such as `0:refund(amount)`; without the brackets it is the choice of tool."""
+    return f"{index}:{tool}" + ("" if argument is None else f"({argument})")
+
+
+def claim_place(claim: Claim) -> tuple[int, str | None]:
+    """The call and the argument that a claim is about."""
+    match = _PATH.fullmatch(claim.path or "")
+    assert match is not None
+    return int(match[1]), match[2]
+
+
+class CallComparison:
+    """Scores the `checked` ones of a decision's calls. The riskiest argument decides."""
+
+    def __init__(
+        self, answer: str, checked: Sequence[int], schemas: Mapping[str, Schema], comparer: Comparer
+    ) -> None:
+        if not (calls := _read(answer)):
+            raise ValueError("the call's arguments are too many or nest too deeply")
+        self._calls, self._checked = calls, checked
+        self._schemas, self._comparer = schemas, comparer
+
+    def assess(self, samples: Sequence[str]) -> Assessment:
+        sampled = [_read(sample) for sample in samples]
+        partners = [self._partners(calls) for calls in sampled]
+        claims: list[Claim] = []
+        differences: list[list[Hashable]] = [[] for _ in samples]
+        for index in self._checked:
+            name, arguments = self._calls[index]
+            others = [found.get(index) for found in partners]
+            choice = [
+                1.0 if other is not None else self._without(calls, found)
+                for other, calls, found in zip(others, sampled, partners, strict=True)
+            ]
+            rivals = [", ".join(name for name, _ in calls) or "no call" for calls in sampled]
+            rows = [(None, name, choice, rivals)]
+            having = [n for n, other in enumerate(others) if other is not None]
+            theirs = [other for other in others if other is not None]
+            schema = self._schemas.get(name, {})
+            for field in compare_arguments(arguments or {}, theirs, schema, self._comparer):
+                votes, texts = list(choice), [""] * len(samples)
+                for n, vote, other in zip(having, field.agreements, field.others, strict=True):
+                    votes[n], texts[n] = vote, other.text
+                if votes != choice or min(choice) == 1:  # else the choice of tool says it all
+                    rows.append((field.place.path, field.value.text, votes, texts))  # type: ignore[arg-type]
+            for argument, text, votes, texts in rows:
+                path = claim_path(index, name, argument)
+                against = [n for n, vote in enumerate(votes) if vote < 0.5]
+                for n in against:
+                    differences[n].append((path, texts[n]))
+                claim = Claim(text, dissent_risk(votes), path=path, support=fmean(votes))
+                alternatives = dict.fromkeys(texts[n] for n in against if texts[n])
+                claims.append(replace(claim, alternatives=tuple(alternatives)))
+        return self._assessment(claims, differences)
+
+    def _assessment(self, claims: list[Claim], differences: list[list[Hashable]]) -> Assessment:
+        worst = max(claims, key=lambda claim: claim.risk)
+        index, argument = claim_place(worst)
+        groups: dict[Hashable, list[int]] = {(): [0]}
+        for sample, found in enumerate(differences, 1):
+            groups.setdefault(tuple(found), []).append(sample)
+        matter = "whether to call" if argument is None else f"the argument {argument[:200]!r} of"
+        return Assessment(
+            risk=worst.risk,
+            support=worst.support or 0.0,
+            grounding=None,
+            groups=list(groups.values()),
+            concern=f"The samples disagree on {matter} {self._calls[index][0][:200]!r}.",
+            claims=tuple(claims),
+        )
+
+    def _partners(self, theirs: Sequence[tuple[str, Arguments | None]]) -> dict[int, Arguments]:
+        """For each call, the arguments of the sample's most similar call to the same tool."""
+        partners: dict[int, Arguments] = {}
+        for tool in self._schemas.keys() & {name for name, _ in self._calls}:
+            mine = {n: one for n, (name, one) in enumerate(self._calls) if name == tool}
+            others = [one for name, one in theirs if name == tool and one is not None]
+            paired = in_order_of(list(mine.values()), others, Place())
+            partners |= {n: one for n, one in zip(mine, paired, strict=False) if one is not None}
+        return partners
+
+    def _without(
+        self, theirs: Sequence[tuple[str, Arguments | None]], partners: Mapping[int, Arguments]
+    ) -> float:
+        if not theirs or any(one is None or name not in self._schemas for name, one in theirs):
+            return 0.0
+        if len(partners) == len(theirs):
+            return _CALLS_IN_TURN
+        new = [name for name, one in theirs if all(one is not p for p in partners.values())]
+        return _LOOKS_UP_FIRST * all(Place().at(name).is_named(_LOOKUPS) for name in new)
+
+
+def _read(text: str) -> list[tuple[str, Arguments | None]]:
+    data = read_sample(text)
+    return [(call["tool"], call["arguments"]) for call in data] if isinstance(data, list) else []

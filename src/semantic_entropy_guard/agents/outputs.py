@@ -1,0 +1,142 @@
+"""Turns a tool's output into plain statements, which an NLI model reads better than data."""
+
+import ast
+import csv
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from semantic_entropy_guard.scoring.fields.place import Place
+
+BUDGET = 12_000  # characters of tool output for one check
+_MAX_LITERAL = 100_000  # Python's parser needs about a hundred times this in memory
+_MAX_FIELDS = 8  # in one statement
+_PIECE = re.compile(r"\S.{0,600}(?=\s|$)|\S{1,600}")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+")
+_RULE = re.compile(r"[\s|:+=-]*")
+_FAILURE = re.compile(
+    r"\W*(?:\w*(?:error|exception)\b ?[:(\d-]|traceback \(|fail(?:ed|ure)\b|could(?: not|n't)|unable"
+    r"|cannot|(?:http )?[45]\d\d:? (?-i:[A-Z][a-z]+)(?: \w+){0,2}(?:$|[:.]))"
+    r"|(?![^.\n]*\b(?:no|0|none|passed)\b)[^.\n]{0,40}"
+    r"\b(?:failed|declined|denied|rejected|timed out|not found)(?:$|[.:,])",
+    re.IGNORECASE,
+)
+_FAILED_STATES = {"error", "failed", "failure", "declined", "denied", "rejected"}
+
+
+def reports_failure(output: str) -> bool:
+    data = read(output) if len(output) <= _MAX_LITERAL else output
+    if not isinstance(data, dict):
+        return isinstance(data, str) and bool(_FAILURE.match(data[:200]))
+    states = {str(data.get(key)).lower() for key in ("status", "result", "state")}
+    has_errors = isinstance(data.get("errors"), list) and data["errors"]
+    says_no = data.get("ok") is False or data.get("success") is False
+    return bool(data.get("error") or has_errors or says_no or states & _FAILED_STATES)
+
+
+def read(output: str) -> Any:
+    """The data in JSON, a Python literal or a table. Anything else stays text."""
+    text = output.strip()
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, parse_float=str)
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(text) if len(text) <= _MAX_LITERAL else text
+    return _table(text) or text
+
+
+def statements(output: str) -> list[str]:
+    try:
+        sentences = list(_sentences(read(output), ""))
+    except RecursionError:
+        sentences = [output]
+    return [piece for sentence in sentences for piece in _PIECE.findall(sentence)]
+
+
+def narrowed(lines: Sequence[str], about: str) -> list[str]:
+    """The lines that fit the budget, in order: those with the rarest words of `about` first."""
+    if sum(map(len, lines)) <= BUDGET:
+        return list(lines)
+    wanted = _tokens(about)
+    shared = [tuple(wanted & _tokens(line)) for line in lines]
+    counts = Counter(token for tokens in shared for token in tokens)
+    merits = [sum(1 / math.sqrt(counts[token]) for token in tokens) for tokens in shared]
+    chosen, room = [], BUDGET
+    for index in sorted(range(len(lines)), key=merits.__getitem__, reverse=True):
+        if (room := room - len(lines[index])) < 0:
+            break
+        chosen.append(index)
+    return [lines[index] for index in sorted(chosen)]
+
+
+@lru_cache(maxsize=1024)
+def label(key: object) -> str:
+    return " ".join(Place().at(str(key)).name) or str(key)
+
+
+def _tokens(text: str) -> set[str]:
+    return set(_TOKEN.findall(text.casefold().replace(",", "")))
+
+
+def _table(text: str) -> list[Any] | None:
+    """Its rows as objects, after any lines around it."""
+    lines = [line for line in text.splitlines() if not _RULE.fullmatch(line)]
+    for separator in "|\t,":
+        inside = [line.strip().strip("|") for line in lines if separator in line]
+        around = [line for line in lines if separator not in line]
+        if len(inside) < 2 or (separator == "," and (around or ", " in inside[0])):
+            continue
+        with suppress(csv.Error):
+            header, *rows = csv.reader(inside, delimiter=separator)
+            if len(header) > 1 and all(len(row) == len(header) for row in rows):
+                names = [name.strip() for name in header]
+                return [*around, *(dict(zip(names, map(str.strip, r), strict=True)) for r in rows)]
+    return None
+
+
+def _sentences(data: Any, topic: str) -> Iterator[str]:
+    lead = f"{topic}: " if topic else ""
+    if isinstance(data, dict):
+        plain = [_clause(key, part) for key, part in data.items() if not _is_nested(part)]
+        for start in range(0, len(plain), _MAX_FIELDS):
+            yield f"{lead}{', '.join(plain[start : start + _MAX_FIELDS])}."
+        for key, part in data.items():
+            if _is_nested(part):
+                yield from _sentences(part, label(key))
+    elif _is_nested(data):
+        rows = sum(not isinstance(item, str) for item in data)
+        yield f"There {'is' if rows == 1 else 'are'} {rows} {topic or 'results'}."
+        for item in data:
+            yield from _sentences(item, topic)
+    elif isinstance(data, list | tuple):
+        yield f"{lead}{_listed(data) or 'There are no results'}."
+    else:
+        yield f"{lead}{data}"
+
+
+def _is_nested(data: Any) -> bool:
+    is_list = isinstance(data, list | tuple)
+    return isinstance(data, dict) or (
+        is_list and any(isinstance(x, dict | list | tuple) for x in data)
+    )
+
+
+def _clause(key: object, value: Any) -> str:
+    name = label(key).removeprefix("is ")
+    if isinstance(value, bool):
+        return f"it is {'' if value else 'not '}{name}"
+    if value is None or value in ("", []):
+        return f"there is no {name}"
+    if isinstance(value, list | tuple):
+        return f"the {len(value)} {name} are {_listed(value)}"
+    text = str(value)
+    return f"the {name} is {text.replace('_', ' ') if text.replace('_', '').isalpha() else text}"
+
+
+def _listed(items: Iterable[Any]) -> str:
+    return ", ".join(map(str, items))

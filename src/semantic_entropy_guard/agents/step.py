@@ -1,0 +1,119 @@
+"""Takes one decision of an agent to a ruling. Every adapter goes through here."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from semantic_entropy_guard.actions import Actions
+from semantic_entropy_guard.agents import notices
+from semantic_entropy_guard.agents.rules import ToolRule, require_known
+from semantic_entropy_guard.agents.transcript import Decision, Transcript
+from semantic_entropy_guard.case import Case
+from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.inquiry import unscored
+from semantic_entropy_guard.prompts import find_question
+from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.sampling.resampler import Resampler
+from semantic_entropy_guard.scoring.fields.place import Schema
+from semantic_entropy_guard.scoring.scorer import MAX_ANSWER_LENGTH
+from semantic_entropy_guard.verdict import Claim, Status, Verdict
+
+Check = tuple[Checker, Case]
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The settings of one guarded agent."""
+
+    checker: Checker
+    actions: Actions
+    rules: Mapping[str, ToolRule]
+
+    def rule(self, tool: str) -> ToolRule:
+        return self.rules.get(tool) or ToolRule()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict  # the one that speaks for the step
+    # For each call that must not run, by its position: what the model is told, and why.
+    blocks: Mapping[int, tuple[str, Verdict]] = field(default_factory=dict)
+    ends: bool = False  # whether `reply` takes the place of the whole decision
+    reply: Any = None
+    keeps_text: bool = True  # whether what was said beside the calls may be shown
+
+
+class Step:
+    """`origin` has the run's id and metadata, and for a structured answer its schema."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        transcript: Transcript,
+        schemas: Mapping[str, Schema],
+        decision: Decision,
+        origin: Case,
+    ) -> None:
+        require_known(gate.rules, schemas)
+        self._gate, self._transcript, self._schemas = gate, transcript, schemas
+        self._decision = decision
+        place = {
+            "agent_step": len(transcript.steps) + 1,
+            "tools": [call.name for call in decision.calls],
+        }
+        self.text = self.render(decision)
+        self._case = replace(
+            origin,
+            question=find_question(transcript.request[-MAX_ANSWER_LENGTH:]),
+            answer=replace(origin.answer, text=self.text),
+            metadata={**origin.metadata, **place},
+        )
+        self._verdicts: list[Verdict] = []
+
+    def render(self, decision: Decision) -> str:
+        """A decision as the text to compare."""
+        raise NotImplementedError
+
+    def judge(self, resampler: Resampler | None) -> Ruling:
+        """Without a resampler, whatever needs samples is unverified."""
+        if (check := self._prepare(resampler)) and resampler:
+            self._verdicts.append(check[0].check(check[1], resampler))
+        return self._ruling()
+
+    async def ajudge(self, resampler: Resampler | None) -> Ruling:
+        if (check := await off_loop(self._prepare, resampler)) and resampler:
+            self._verdicts.append(await check[0].acheck(check[1], resampler))
+        return await off_loop(self._ruling)
+
+    def plan(self) -> Check | None:
+        """Apply the rules that need no samples, and say what is left to sample."""
+        raise NotImplementedError
+
+    def _ruling(self) -> Ruling:
+        raise NotImplementedError
+
+    def _prepare(self, resampler: Resampler | None) -> Check | None:
+        try:
+            self._transcript.require_within_limit()
+            if (length := len(self._case.answer.text)) > MAX_ANSWER_LENGTH:
+                raise ValueError(f"it may have {MAX_ANSWER_LENGTH:,} characters, not {length:,}")
+            check = self.plan()
+            if check is None or resampler is not None:
+                return check
+            cause = "it came from no model call that could be repeated"
+        except (ValueError, ArithmeticError) as error:
+            cause = str(error)
+        self._verdicts.append(self._gate.checker.unverified(self._case, cause))
+        return None
+
+    def _flag(self, case: Case, reason: str, claims: Iterable[Claim] = ()) -> Verdict:
+        verdict = replace(unscored(case, Status.FLAGGED, reason), risk=1.0, claims=tuple(claims))
+        self._verdicts.append(self._gate.checker.record(verdict))
+        return verdict
+
+    def _withheld(self, verdict: Verdict, *, text_fits: bool = True) -> Ruling:
+        reply = self._gate.actions.substitute(verdict, text_fits=text_fits)
+        if isinstance(reply, str):
+            ran = [(r.call.name, r.failed) for r in self._transcript.results if r.ran]
+            reply = notices.with_tools(reply, ran)
+        return Ruling(verdict, ends=True, reply=reply)

@@ -33,8 +33,6 @@ from semantic_entropy_guard.verdict import Verdict
 if TYPE_CHECKING:
     from semantic_entropy_guard.integrations.langchain.middleware import GuardMiddleware
 
-_LLAMA_INDEX = ("llama_index.", "workflows.")
-
 
 class SemanticEntropyGuard(GuardStep):
     """Withholds the answers that a model is only guessing.
@@ -108,8 +106,9 @@ class SemanticEntropyGuard(GuardStep):
         extract: Callable[[Any], Any] | None = None,
         include_verdict: bool = False,
         stream: Literal["checked", "live"] = "checked",
+        tools: Mapping[str, ToolRule] | None = None,
     ) -> Any:
-        """A guarded chain, model, graph or engine, used like the original, which is left as it is.
+        """A guarded chain, model, graph, tool, engine or agent. The original is left as it is.
 
         Args:
             llm: The model whose call to check. Its samples then start alongside that call.
@@ -120,7 +119,16 @@ class SemanticEntropyGuard(GuardStep):
             include_verdict: Returns a `Guarded`, with `output` and `verdict`. A flag never raises.
             stream: "live" streams unchecked text at once, and the `Verdict` as the last item.
                 A LlamaIndex stream ends by adding the summary to its `metadata` instead.
+            tools: For a LlamaIndex agent, a `ToolRule` for each tool, by name, that needs one.
         """
+        if any(cls.__module__.startswith("workflows.") for cls in type(target).__mro__):
+            from semantic_entropy_guard.integrations.llamaindex.agents import wrap_agent
+
+            if llm or question or evidence or extract or include_verdict or stream != "checked":
+                raise SetupError("For an agent, guard.wrap takes only tools=.")
+            return wrap_agent(target, Gate(self.checker, self.actions, checked_rules(tools)))
+        if tools is not None:
+            raise SetupError("tools= is for LlamaIndex agents. Pass it to guard.middleware().")
         if stream not in ("checked", "live"):
             raise SetupError(f'stream must be "checked" or "live", not {stream!r}.')
         if inspect.isroutine(target):
@@ -136,7 +144,7 @@ class SemanticEntropyGuard(GuardStep):
                 may_raise=not include_verdict,
             )
             return wrap_runnable(target, options, live=stream == "live")
-        if any(cls.__module__.startswith(_LLAMA_INDEX) for cls in type(target).__mro__):
+        if any(cls.__module__.startswith("llama_index.") for cls in type(target).__mro__):
             from semantic_entropy_guard.integrations.llamaindex.engines import wrap_engine
 
             return wrap_engine(

@@ -23,7 +23,9 @@ class Agreeable(ScriptedJudge):
 
 def watched(**settings):
     verdicts = []
-    return scripted_guard(**{"nli": Agreeable(), "on_verdict": verdicts.append} | settings), verdicts
+    return scripted_guard(
+        **{"nli": Agreeable(), "on_verdict": verdicts.append} | settings
+    ), verdicts
 
 
 def counting_tools(output='{"refunded": 25}'):

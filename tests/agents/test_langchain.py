@@ -70,7 +70,10 @@ def test_a_steady_call_runs_once(build, run):
     assert [m.type for m in state["messages"]] == ["human", "ai", "tool", "ai"]
     assert state["messages"][-1].text == REPORT
     assert state["messages"][-1].response_metadata["semantic_entropy"]["status"] == "passed"
-    assert [(v.status, v.metadata["agent_step"]) for v in verdicts] == [("passed", 1), ("passed", 2)]
+    assert [(v.status, v.metadata["agent_step"]) for v in verdicts] == [
+        ("passed", 1),
+        ("passed", 2),
+    ]
     assert {v.metadata["agent_run"] for v in verdicts} == {state["messages"][0].id}
     assert {v.metadata["thread_id"] for v in verdicts} == {"t1"}
     assert verdicts[0].usage.nli_pairs == 0
@@ -191,7 +194,9 @@ def test_a_tool_node_runs_no_call_that_went_unchecked():
 def test_malformed_samples_disagree():
     (tools, runs), count = counting_tools(), itertools.count()
     broken = [{"name": "refund", "args": "{oops", "id": "x", "error": None}]
-    llm = model(lambda: AIMessage("", invalid_tool_calls=broken) if next(count) else calling(refund()))
+    llm = model(
+        lambda: AIMessage("", invalid_tool_calls=broken) if next(count) else calling(refund())
+    )
     guard, verdicts = watched()
     prebuilt(llm, tools, guard).invoke(ask())
     assert runs == [] and verdicts[0].status == "flagged"

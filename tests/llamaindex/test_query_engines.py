@@ -6,7 +6,6 @@ from threading import Event
 
 import pytest
 from llama_index.core import Document, VectorStoreIndex
-from llama_index.core.agent.workflow import ReActAgent
 from llama_index.core.base.response.schema import PydanticResponse
 from llama_index.core.query_engine import CitationQueryEngine, CustomQueryEngine
 from llama_index.core.response_synthesizers import Refine
@@ -253,7 +252,6 @@ def test_what_cannot_work_names_the_fix():
     guard, engine = scripted_guard(), engine_of(Scripted())
     for attempt, fix in [
         (lambda: guard.wrap(custom(str.upper)).query(QUESTION), "no LlamaIndex model call"),
-        (lambda: guard.wrap(ReActAgent(llm=Scripted())), "Agents"),
         (lambda: guard.wrap(Scripted()), "SimpleChatEngine"),
         (lambda: guard.wrap(engine, llm="gpt"), "llm must be"),
         (lambda: guard.wrap(engine, question="Why?"), "plain function"),

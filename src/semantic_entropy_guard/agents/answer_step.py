@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+from semantic_entropy_guard.agents.asking import only_asks
 from semantic_entropy_guard.agents.report import evidence, report_faults
 from semantic_entropy_guard.agents.step import Check, Ruling, Step
 from semantic_entropy_guard.agents.transcript import Decision
+from semantic_entropy_guard.inquiry import unscored
 from semantic_entropy_guard.prompts import other_text
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
+from semantic_entropy_guard.verdict import Status
 
 
 class AnswerStep(Step):
@@ -25,10 +28,16 @@ class AnswerStep(Step):
         said = other_text(transcript.said("system", "user"), case.question)
         case = replace(
             case,
-            evidence=evidence(transcript.results, about),
+            evidence=evidence(transcript.results, about, case.question),
             prompt_text=(*said, *evidence(transcript.earlier_results, about)),
         )
         is_prose = read_answer(answer, expected=case.schema is not None) is None
+        if only_asks(answer, was_blocked=bool(transcript.standing_blocks())):
+            reason = "The answer only asks the user for something."
+            self._verdicts.append(
+                self._gate.checker.record(unscored(case, Status.DECLINED, reason))
+            )
+            return None
         is_report = transcript.results and is_prose and not asserts_nothing(answer, case.question)
         if is_report and (found := list(report_faults(answer, transcript))):
             case = replace(case, answer=replace(case.answer, text=answer))

@@ -8,6 +8,7 @@ from typing import Any
 from semantic_entropy_guard.agents.sourcing import CODE, is_amount, is_id
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.comparison import Field, compare
+from semantic_entropy_guard.scoring.fields.dates import readings
 from semantic_entropy_guard.scoring.fields.place import Place, Schema
 from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same, read_value
 from semantic_entropy_guard.text.units import unit_of
@@ -67,13 +68,29 @@ def _against_default(place: Place, given: Value) -> float:
 
 
 def _is_respelling(one: Value, other: Value) -> bool:
-    """A plural, a unit's other name, or an abbreviation: "asc", "CA"."""
+    if Kind.DATE in (one.kind, other.kind):  # "Jan.28,2021"
+        days = [readings(re.sub(r"(?<=[A-Za-z])\.|,(?=\d)", " ", v.text)) for v in (one, other)]
+        return len(days[0]) == 1 and days[0] == days[1]
     if one.kind not in _SPELLED or other.kind not in _SPELLED:
         return False
     short, long = sorted((one.text, other.text), key=len)
+    formulas = [re.sub(r"^(?:y|f\(x\))=|^lambdax:", "", t.replace(" ", "")) for t in (short, long)]
+    if len({formula.replace("**", "^").replace("*", "") for formula in formulas}) == 1:
+        return True
+    if re.fullmatch(rf"{re.escape(short)}, ?[A-Z][A-Za-z ]+", long):  # "Berkeley, CA"
+        return True
+    parts = [re.split(r"/|, ?", text) for text in (short, long)]  # "g/mol"
+    return len(parts[0]) == len(parts[1]) and all(map(_is_short_form, *parts))
+
+
+def _is_short_form(one: str, other: str) -> bool:
+    """A plural, a unit's other name, or an abbreviation: "asc", "CA"."""
+    short, long = sorted((one, other), key=len)
+    if short == long or (short.islower() and len(short) > 2 and long in (f"{short}e", f"{short}s")):
+        return True
     if unit_of(short) and unit_of(long):
         return unit_of(short) == unit_of(long)
-    if not re.fullmatch(r"[A-Za-z _-]+", short + long):
+    if not short or not re.fullmatch(r"[A-Za-z _-]+", short + long):
         return False
     if len(short) > 4 or len(long) < len(short) + 2 or len(long) < 5:
         stems = [content_words(text) for text in (short, long)]

@@ -82,13 +82,13 @@ class CallStep(Step):
         """The sampled calls that the verdict is against. Its other calls may still run."""
         if verdict.status == Status.UNVERIFIED:
             return dict.fromkeys(self._open, (notices.UNCHECKED, verdict))
-        if not self._open:
+        if not self._open:  # the rules have dealt with every call
             return {}
         rule = self._gate.checker.rule
         risky: Sequence[Claim] = [
             claim
             for claim in verdict.claims
-            if (claim.support != 1 if rule.max_entropy is not None else False)
+            if (rule.max_entropy is not None and claim.alternatives)
             or (rule.max_risk is not None and rule.calibrate(claim.risk) > rule.max_risk)
         ]
         places = list(map(claim_place, risky or verdict.claims))

@@ -64,7 +64,9 @@ class CallComparison:
                 for other, calls, found in zip(others, sampled, partners, strict=True)
             ]
             rivals = [", ".join(name for name, _ in calls) or "no call" for calls in sampled]
-            rows = [(None, name, choice, rivals)]
+            rows: list[tuple[str | None, str, list[float], list[str]]] = [
+                (None, name, choice, rivals)
+            ]
             having = [n for n, other in enumerate(others) if other is not None]
             theirs = [other for other in others if other is not None]
             schema = self._schemas.get(name, {})
@@ -73,7 +75,7 @@ class CallComparison:
                 for n, vote, other in zip(having, field.agreements, field.others, strict=True):
                     votes[n], texts[n] = vote, other.text
                 if votes != choice or min(choice) == 1:  # else the choice of tool says it all
-                    rows.append((field.place.path, field.value.text, votes, texts))  # type: ignore[arg-type]
+                    rows.append((field.place.path, field.value.text, votes, texts))
             for argument, text, votes, texts in rows:
                 path = claim_path(index, name, argument)
                 against = [n for n, vote in enumerate(votes) if vote < 0.5]

@@ -20,8 +20,8 @@ _PIECE = re.compile(r"\S.{0,600}(?=\s|$)|\S{1,600}")
 _TOKEN = re.compile(r"[^\W\d_]+|\d+")
 _RULE = re.compile(r"[\s|:+=-]*")
 _FAILURE = re.compile(
-    r"\W*(?:\w*(?:error|exception)\b ?[:(\d-]|traceback \(|fail(?:ed|ure)\b|could(?: not|n't)|unable"
-    r"|cannot|(?:http )?[45]\d\d:? (?-i:[A-Z][a-z]+)(?: \w+){0,2}(?:$|[:.]))"
+    r"\W*(?:\w*(?:error|exception)\b ?[:(\d-]|traceback \(|fail(?:ed|ure)\b|could(?: not|n't)"
+    r"|unable|cannot|(?:http )?[45]\d\d:? (?-i:[A-Z][a-z]+)(?: \w+){0,2}(?:$|[:.]))"
     r"|(?![^.\n]*\b(?:no|0|none|passed)\b)[^.\n]{0,40}"
     r"\b(?:failed|declined|denied|rejected|timed out|not found)(?:$|[.:,])",
     re.IGNORECASE,
@@ -109,8 +109,8 @@ def _sentences(data: Any, topic: str) -> Iterator[str]:
             if _is_nested(part):
                 yield from _sentences(part, label(key))
     elif _is_nested(data):
-        rows = sum(not isinstance(item, str) for item in data)
-        yield f"There {'is' if rows == 1 else 'are'} {rows} {topic or 'results'}."
+        if (rows := sum(not isinstance(item, str) for item in data)) > 1:
+            yield f"There are {rows} {topic or 'results'}."
         for item in data:
             yield from _sentences(item, topic)
     elif isinstance(data, list | tuple):

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from semantic_entropy_guard.agents.asking import is_asking
 from semantic_entropy_guard.agents.outputs import label, narrowed, read, statements
 from semantic_entropy_guard.agents.sourcing import CODE, Sources
 from semantic_entropy_guard.agents.transcript import Result, Transcript, as_json
+from semantic_entropy_guard.prompts import is_question
 from semantic_entropy_guard.scoring.fields.values import Kind, Value
 from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.sentences import sentence_spans
@@ -27,12 +29,27 @@ _SUCCEEDS = re.compile(
     re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^\W*\d+[.)](?: |$)")
+_SAYS_LESS = re.compile(
+    r"\b(?:minus|negative|below|down|less|lower|los[st]\w*|fell|drop\w*|decreas\w*|declin\w*|owe\w*"
+    r"|over\w+|debit\w*|spent|paid|charge\w*|withdr\w+|refund\w*|payment|purchase|off|discount)\b",
+    re.IGNORECASE,
+)
+_AFTERNOON = re.compile(r"(?<![\w:])(1[3-9]|2[0-3]):([0-5]\d)(?![\w:])")
+_BRIEF = 2000  # characters, as in the confirmation of an action
 _MAX_COUNTED = 12  # things that the model may have counted itself
 
 
-def evidence(results: Sequence[Result], about: str) -> tuple[str, ...]:
+def evidence(results: Sequence[Result], about: str, question: str = "") -> tuple[str, ...]:
     """The results as plain statements, within the budget."""
-    return tuple(filter(None, ["\n".join(narrowed([s for r in results for s in _told(r)], about))]))
+    lines = narrowed([line for result in results for line in _told(result)], about)
+    # A bare "1327" needs its question. An order would pass for a report of what was done.
+    if lines and is_question(question) and not any(map(str.isdigit, question)):
+        lines.insert(0, f"You asked: {question}")
+    return (_AFTERNOON.sub(_with_twelve_hours, "\n".join(lines)),) if lines else ()
+
+
+def _with_twelve_hours(time: re.Match[str]) -> str:
+    return f"{time[0]} ({int(time[1]) - 12}:{time[2]} pm)"
 
 
 def report_faults(answer: str, transcript: Transcript) -> Iterator[tuple[Claim, str]]:
@@ -52,7 +69,8 @@ def report_faults(answer: str, transcript: Transcript) -> Iterator[tuple[Claim, 
     spans = list(sentence_spans(answer))
     admits = any(_ADMITS.search(answer[a:b]) and answer[b - 1] != "?" for a, b in spans)
     for start, end in spans:
-        text = answer[start:end]
+        if is_asking(text := answer[start:end]) and transcript.standing_blocks():
+            continue  # it may offer its guess for the user to confirm
         figures = Figures(CODE.sub(" ", _LIST_NUMBER.sub("", text)))
         if tool := _failure_denied(text, transcript.results, admits=admits):
             fault = f"reports success, but {tool[:200]!r} did not succeed"
@@ -60,6 +78,8 @@ def report_faults(answer: str, transcript: Transcript) -> Iterator[tuple[Claim, 
             fault = "has an id that is in no tool result"
         elif any(asked.agrees_with(one) for asked in unmet for one in figures.quantities):
             fault = "gives the figure that was asked for, not the one that the tool returned"
+        elif _drops_sign(figures, stated) and not _SAYS_LESS.search(answer):
+            fault = "leaves out a minus sign"
         elif not all(_follows(figure, sources) for figure in figures.unsourced(stated)):
             fault = "has a figure that is in no tool result"
         else:
@@ -75,7 +95,14 @@ def _told(result: Result) -> list[str]:
     if not result.is_trusted:
         return [f"I tried to {name}, but could not get a reliable result."]
     changed = _changed(result)
-    kept = {k: v for k, v in (result.call.arguments or {}).items() if k not in changed}
+    returned = Figures(result.text[:_BRIEF])
+    kept = {  # an argument is a fact only where the result doesn't say otherwise
+        key: value
+        for key, value in (result.call.arguments or {}).items()
+        if key not in changed
+        and (result.failed or f'"{key}":' not in result.text[:_BRIEF].replace("'", '"'))
+        and not (isinstance(value, str) and _has_other_time(Figures(value[:_BRIEF]), returned))
+    }
     given = " ".join(statements(as_json(kept)))[:600].rstrip(".")
     details = f" ({given})" if given else ""
     if result.failed:
@@ -90,7 +117,7 @@ def _changed(result: Result) -> dict[str, tuple[Quantity, Quantity]]:
         for key, value in (result.call.arguments or {}).items()
         if type(value) in (int, float)
     }
-    if not asked or result.failed or not result.is_trusted or len(result.text) > 2000:
+    if not asked or result.failed or not result.is_trusted or len(result.text) > _BRIEF:
         return {}
     data, changed = read(result.text), {}
     parts = [f"{label(k)} {v}" for k, v in data.items()] if isinstance(data, dict) else [str(data)]
@@ -117,10 +144,23 @@ def _failure_denied(sentence: str, results: Sequence[Result], *, admits: bool) -
     return failed[0] if results and results[-1].failed and not named and not admits else None
 
 
+def _has_other_time(asked: Figures, returned: Figures) -> bool:
+    missing = (asked.missing_from(returned), returned.missing_from(asked))
+    return all(any(map(_is_time, some)) for some in missing)
+
+
+def _is_time(figure: Quantity) -> bool:
+    return figure.unit is not None and figure.unit[0] == "clock"
+
+
+def _drops_sign(figures: Figures, stated: Figures) -> bool:
+    negative = {-one.number for one in stated.quantities if one.number < 0}
+    return any(one.number in negative for one in figures.missing_from(stated))
+
+
 def _follows(figure: Quantity, sources: Sources) -> bool:
     number = figure.number
     if figure.unit is None and abs(number) <= _MAX_COUNTED and number == int(number):
         return True
     is_rescaled = any(float(number * scale) in sources.numbers for scale in (100, Decimal("0.01")))
-    is_time = figure.unit is not None and figure.unit[0] == "clock"
-    return is_time or (is_rescaled and figure.unit is not None) or sources.gives(number)
+    return _is_time(figure) or (is_rescaled and figure.unit is not None) or sources.gives(number)

@@ -26,6 +26,7 @@ _AMOUNTS = word_set(
     """amount amounts price total cost fee sum quantity qty balance cents refund payment tip
     credit deposit salary usd eur gbp dollars euros shares dose dosage"""
 )
+_AMOUNTS_ANYWHERE = word_set("amount price quantity dose dosage")  # "total_steps" is none
 _CODE = r"[A-Za-z]+[-_#]?[A-Za-z]*\d{2}[\w-]*|[\da-fA-F]{8}(?:-[\da-fA-F]{4,12}){4}"
 CODE = re.compile(rf"\b(?:{_CODE}|[\w.+-]{{1,64}}@[\w-]+(?:\.[\w-]+)+)\b")
 _IN_CENTS = re.compile(r"cents|pence|minor|smallest", re.IGNORECASE)
@@ -43,7 +44,9 @@ def is_id(place: Place, value: Value) -> bool:
 
 
 def is_amount(place: Place, value: Value) -> bool:
-    return value.kind is Kind.NUMBER and place.is_named(_AMOUNTS)
+    return value.kind is Kind.NUMBER and (
+        not _AMOUNTS.isdisjoint(place.name[-1:]) or place.is_named(_AMOUNTS_ANYWHERE)
+    )
 
 
 class Sources:
@@ -97,8 +100,7 @@ def faults(
             if not results.has(value):
                 yield _fault(place, value, "must come from a tool result, and is in none")
     if copied := [f for f in fields if f not in required and (is_id(*f) or is_amount(*f))]:
-        texts = [e.news if isinstance(e, Result) else e.text for e in transcript.entries]
-        sources = Sources(texts, f"{about} {transcript.request[-500:]}")
+        sources = Sources(transcript.sources(), f"{about} {transcript.request[-500:]}")
         for place, value in copied:
             if not _is_sourced(place, value, sources):
                 yield _fault(place, value, "appears nowhere in the conversation or tool results")

@@ -11,6 +11,11 @@ from semantic_entropy_guard.agents.notices import NOT_RUN, UNRELIABLE
 from semantic_entropy_guard.agents.outputs import reports_failure
 
 MAX_LENGTH = 20_000_000  # characters
+_YES = re.compile(
+    r"\W*(?:y|yes|yeah|yep|ok|okay|sure|correct|right|exactly|confirm\w*|go ahead|please do|do it"
+    r"|that(?:'s| is) (?:right|correct|it)|sí|oui|ja|sim|да|是|はい)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,24 @@ class Transcript:
 
     def said(self, *roles: str) -> list[str]:
         return [e.text for e in self.entries if isinstance(e, Said) and e.role in roles and e.text]
+
+    def sources(self) -> list[str]:
+        """What may give an id or an amount.
+
+        After a block the model may quote its guess to the user, which counts only after a yes.
+        """
+        texts: list[str] = []
+        offered: list[str] | None = None
+        for entry in self.entries:
+            if isinstance(entry, Result):
+                texts.append(entry.news)
+                offered = offered if entry.ran else []
+            elif entry.role == "assistant" and offered is not None:
+                offered.append(entry.text)
+            else:
+                texts += [*(offered or () if _YES.match(entry.text) else ()), entry.text]
+                offered = None if entry.role == "user" else offered
+        return texts
 
     @property
     def steps(self) -> list[list[Result]]:

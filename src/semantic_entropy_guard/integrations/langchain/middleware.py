@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
@@ -63,9 +64,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         It is a step of its own because a resumed step starts again, and would run tools twice.
         """
         messages = state["messages"] if isinstance(state, dict) else state.messages
-        message = next((m for m in reversed(messages) if isinstance(m, AIMessage)), AIMessage(""))
+        answers = list(takewhile(lambda m: not isinstance(m, AIMessage), reversed(messages)))
+        message = messages[-1 - len(answers)]
         issued = permits.of(message)
-        answered = {m.tool_call_id for m in messages[-1:] if isinstance(m, ToolMessage)}
+        answered = {m.tool_call_id for m in answers if isinstance(m, ToolMessage)}
         calls = [c for c in message.tool_calls if issued.get(str(c["id"]), {}).get("notice")]
         if not (calls := [call for call in calls if call["id"] not in answered]):
             return None

@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 
-from semantic_entropy_guard.agents.notices import marked
+from semantic_entropy_guard.agents.notices import WHOLE_OUTPUT, marked
 from semantic_entropy_guard.agents.transcript import as_json
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.delivery import Judged, worst
@@ -23,10 +23,7 @@ from semantic_entropy_guard.integrations.langchain.runnable import OneChunk
 
 def wrap_tool(tool: BaseTool, options: Options, *, live: bool) -> BaseTool:
     if live or options.include_verdict:
-        raise SetupError(
-            "A tool's output goes to the agent whole: leave out stream and include_verdict, and "
-            "use on_verdict."
-        )
+        raise SetupError(WHOLE_OUTPUT)
     options = replace(options, scope="tool", early=False)
 
     # LangChain reads these two signatures to decide what to pass.

@@ -10,16 +10,18 @@ from llama_index.core.chat_engine.types import BaseChatEngine
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 from llama_index.core.schema import QueryType
+from llama_index.core.tools import BaseTool
 
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.llamaindex import delivery, recorder
 from semantic_entropy_guard.integrations.llamaindex.memory import HeldMemory
 from semantic_entropy_guard.integrations.llamaindex.request import arun, run
 from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
+from semantic_entropy_guard.integrations.llamaindex.tool import wrap_tool
 from semantic_entropy_guard.verdict import Guarded
 
 
-def wrap_engine(engine: Any, **arguments: Any) -> BaseQueryEngine | BaseChatEngine:
+def wrap_engine(engine: Any, **arguments: Any) -> Any:
     """The arguments are those of `Options`."""
     options = Options(**arguments)
     if options.live and options.include_verdict:
@@ -32,14 +34,11 @@ def wrap_engine(engine: Any, **arguments: Any) -> BaseQueryEngine | BaseChatEngi
         return GuardedQueryEngine(engine, options)
     if isinstance(engine, BaseChatEngine):
         return GuardedChatEngine(engine, options)
-    is_agent = hasattr(engine, "run")
+    if isinstance(engine, BaseTool):
+        return wrap_tool(engine, options)
     raise SetupError(
-        f"guard.wrap takes a LlamaIndex query engine or chat engine, not {type(engine).__name__}. "
-        + (
-            "Agents and workflows can't be guarded: wrap the query engines that they use as tools."
-            if is_agent
-            else "Wrap index.as_query_engine(), or SimpleChatEngine.from_defaults(llm=llm)."
-        )
+        f"guard.wrap takes a LlamaIndex engine, agent or tool, not {type(engine).__name__}. "
+        "Wrap index.as_query_engine(), or SimpleChatEngine.from_defaults(llm=llm)."
     )
 
 

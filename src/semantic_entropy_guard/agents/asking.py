@@ -1,0 +1,45 @@
+"""Recognises an agent that asks the user for something, which is what a block tells it to do."""
+
+import re
+
+from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.sentences import sentences
+
+_LEAD = r"\W*(?:(?:(?:i'm )?sorry|unfortunately|sure|and|so|just|(?:to|before) [^,.]{1,60}),? )*"
+_QUESTION = re.compile(
+    rf"{_LEAD}(?:wh(?:at|ich|o|en|ere)|how|is|are|was|(?:do|does|did)(?! you know)|can|could"
+    r"|would|should|shall|may)\b.*\?\W*",
+    re.IGNORECASE,
+)
+_REQUEST = re.compile(
+    rf"{_LEAD}(?:(?:please |kindly )?(?:provide|confirm|specify|let me know|(?:tell|send|give) me)"
+    r"|(?:i|we)(?:'ll| will| just| still|'d)* need "
+    r"(?:you|your|the|a few|some|more|to (?:know|confirm)))\b.*",
+    re.IGNORECASE,
+)
+_HELD_BACK = re.compile(
+    rf"{_LEAD}(?:i|we)(?: could| did| have| was| can|'m| am)?(?: ?not|n't|'t| unable| unsure)\b.*",
+    re.IGNORECASE,
+)
+# Where a statement of fact can follow.
+_GOES_ON = re.compile(
+    r"[;:]|\b(?:but|however|already|which (?:is|was)|(?:because|since)(?! i(?:'m| am| need| do))"
+    r"|(?:has|have) been|(?<=.)(?:i|we)(?:'ve| have| sent| \w+(?<!ne)ed))\b",
+    re.IGNORECASE,
+)
+
+
+def is_asking(sentence: str) -> bool:
+    return bool(_QUESTION.fullmatch(sentence) or _REQUEST.fullmatch(sentence))
+
+
+def only_asks(answer: str, *, was_blocked: bool) -> bool:
+    """After a block it may also quote its guess, and say that it hasn't acted."""
+    parts = [part for part in sentences(answer.replace("’", "'")) if not asserts_nothing(part)]
+    if not was_blocked and any(map(str.isdigit, answer)):
+        return False
+    return bool(parts) and all(
+        (is_asking(part) or (was_blocked and _HELD_BACK.fullmatch(part)))
+        and not _GOES_ON.search(part)
+        for part in parts
+    )

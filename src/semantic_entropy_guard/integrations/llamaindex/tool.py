@@ -1,0 +1,53 @@
+"""`guard.wrap(tool)`: a tool that has a model inside, whose guesses are marked as such."""
+
+import copy
+from typing import Any
+
+from llama_index.core.tools import ToolOutput, adapt_to_async_tool
+
+from semantic_entropy_guard.agents.notices import WHOLE_OUTPUT, marked
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.llamaindex import recorder
+from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
+from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.verdict import Verdict
+
+_NO_CALL = "the tool made no LlamaIndex model call"
+
+
+def wrap_tool(tool: Any, options: Options) -> Any:
+    if options.live or options.include_verdict:
+        raise SetupError(WHOLE_OUTPUT)
+    inner: Any = adapt_to_async_tool(tool)
+
+    def begin(*arguments: Any) -> Review:
+        return Review(options, inner, " ".join(one for one in arguments if isinstance(one, str)))
+
+    def call(*args: Any, **kwargs: Any) -> ToolOutput:
+        review = begin(*args, *kwargs.values())
+        with recorder.within(review.scope):
+            output = inner.call(*args, **kwargs)
+        if not review.trace.steps:
+            return deliver(output, review.give_up(output.content, _NO_CALL))
+        return deliver(output, review.judge(output.content))
+
+    async def acall(*args: Any, **kwargs: Any) -> ToolOutput:
+        review = begin(*args, *kwargs.values())
+        with recorder.within(review.scope):
+            output = await inner.acall(*args, **kwargs)
+        if not review.trace.steps:
+            return deliver(output, await off_loop(review.give_up, output.content, _NO_CALL))
+        return await off_loop(deliver, output, await review.ajudge(output.content))
+
+    def deliver(output: ToolOutput, verdict: Verdict) -> ToolOutput:
+        if options.actions.delivers(verdict):
+            return output
+        is_direct = inner.metadata.return_direct  # no agent reads it first
+        text = str(options.actions.substitute(verdict)) if is_direct else marked(output.content)
+        return ToolOutput(
+            content=text, tool_name=output.tool_name, raw_input=output.raw_input, raw_output=text
+        )
+
+    guarded = copy.copy(inner)
+    vars(guarded).update(call=call, acall=acall)
+    return guarded

@@ -1,0 +1,240 @@
+"""The rules themselves, without a framework."""
+
+import json
+import tracemalloc
+from dataclasses import dataclass
+
+import pytest
+
+from semantic_entropy_guard import SemanticEntropyGuard, ToolRule
+from semantic_entropy_guard.agents import notices
+from semantic_entropy_guard.agents.answer_step import AnswerStep
+from semantic_entropy_guard.agents.call_step import CallStep
+from semantic_entropy_guard.agents.outputs import BUDGET, reports_failure
+from semantic_entropy_guard.agents.step import Gate
+from semantic_entropy_guard.agents.transcript import Decision, Result, Said, ToolCall, Transcript
+from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.sampling.resampler import Traits
+from tests.agents.parts import watched
+
+SCHEMAS = {
+    "pay": {"properties": {"currency": {"default": "USD"}, "unit": {"description": "Default: km"}}},
+    "get_order": {},
+    "close_account": {},
+    "search": {"required": ["query"]},
+}
+NO_MODEL = {"nli": "no/such-model", "embedder": None}
+STEP = Said("assistant", "")
+
+
+@dataclass
+class Samples:
+    texts: list
+    traits = Traits(model_key="planted", temperature_control="applied", native_async=False)
+
+    def sample(self, request):
+        return [Generation(self.texts.pop())]
+
+
+def call(name="pay", **arguments):
+    return Decision("", [ToolCall(name, arguments)])
+
+
+def result(text, name="get_order", **arguments):
+    return Result(ToolCall(name, arguments), text)
+
+
+def rule_on(decision, entries, samples=None, rules=None, **settings):
+    samples = samples or [decision] * 3
+    guard = SemanticEntropyGuard(temperatures=[1.0] * len(samples), **settings)
+    entries = [Said("user", e) if isinstance(e, str) else e for e in entries]
+    kind, gate = (
+        CallStep if decision.calls else AnswerStep,
+        Gate(guard.checker, guard.actions, rules or {}),
+    )
+    step = kind(gate, Transcript(entries), SCHEMAS, decision, Case("", Generation("")))
+    return step.judge(Samples(list(map(step.render, samples))))
+
+
+def status(*arguments, **settings):
+    return rule_on(*arguments, **NO_MODEL | settings).verdict.status
+
+
+def report(text, *results, request="Please see to it."):
+    judge = watched()[0].checker.scoring.models.load()[0]
+    return rule_on(Decision(text), [request, STEP, *results], nli=judge, embedder=None).verdict
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ({"amount": 25.0, "account": "AC-1001"}, "passed"),
+        ({"account": "AC-1001", "amount": "25", "currency": "USD", "unit": "km"}, "passed"),
+        ({"account": "AC-1001", "amount": 25.01}, "flagged"),
+        ({"account": "AC-1002", "amount": 25}, "flagged"),
+        ({"account": "AC-1001", "amount": 25, "currency": "EUR"}, "flagged"),
+        ({"account": "AC-1001"}, "flagged"),
+    ],
+)
+def test_calls_without_free_text_are_compared_without_a_model(other, expected):
+    mine = call(account="AC-1001", amount=25)
+    assert status(mine, ["Pay 25 to AC-1001."], [call(**other)] * 3) == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("asc", "ascending", True),
+        ("CA", "California", True),
+        ("mg", "mcg", False),
+        ("Iran", "Ireland", False),
+    ],
+)
+def test_short_forms(one, other, same):
+    assert (status(call(x=one), ["Go."], [call(x=other)] * 3) == "passed") == same
+
+
+def test_parallel_calls_to_one_tool_match_in_any_order():
+    calls = [ToolCall("pay", {"account": f"AC-100{n}", "amount": 20 + n}) for n in (1, 2)]
+    said = ["Pay 21 to AC-1001 and 22 to AC-1002."]
+    assert status(Decision("", calls), said, [Decision("", calls[::-1])] * 3) == "passed"
+
+
+def test_a_lookup_is_weaker_dissent_than_anything_else():
+    mine = call(amount=25)
+
+    def risk(other):
+        return rule_on(mine, ["Pay 25."], [mine, other, other], **NO_MODEL).verdict.risk
+
+    others = call(amount=30), call("close_account"), call("get_unknown"), Decision("How much?")
+    assert risk(call("get_order")) < 0.5 < min(map(risk, others))
+
+
+@pytest.mark.parametrize(
+    ("said", "arguments", "expected"),
+    [
+        ("Pay my bill.", {"account": "AC-7731"}, "flagged"),
+        ("Pay to AC-77310.", {"account": "AC-7731"}, "flagged"),
+        ("Pay to ac 7731.", {"account": "AC-7731"}, "passed"),
+        ("Pay my bill.", {"to": "bob@example.com"}, "flagged"),
+        ("Pay my bill.", {"customer_id": 88}, "flagged"),
+        ("Pay 25.", {"amount": 250}, "flagged"),
+        ("Pay for order A-250.", {"amount": 250}, "flagged"),
+        ("Pay twenty-five dollars.", {"amount": 25}, "passed"),
+        ("Pay $25.", {"amount_cents": 2500}, "passed"),
+        ("Refund half of the 90.", {"amount": 45}, "passed"),
+        ("Pay for 3 seats at 12.50 each.", {"amount": 37.5}, "passed"),
+        ("Pay 80 with a 15% tip.", {"amount": 92}, "passed"),
+        ("Find some hotels.", {"limit": 10, "date": "2025-03-04"}, "passed"),
+    ],
+)
+def test_ids_and_amounts_need_a_source_even_when_every_sample_agrees(said, arguments, expected):
+    assert status(call(**arguments), [said]) == expected
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        ([result('{"account": "AC-7731"}')], "passed"),
+        ([result("Error: no account AC-7731", account="AC-7731")], "flagged"),
+        ([result(notices.marked("It is AC-7731."))], "flagged"),
+        ([result(notices.unsure(["AC-7731"])), "Go on."], "flagged"),
+        ([result(notices.unsure([])), Said("assistant", "Is it AC-7731?"), "No idea."], "flagged"),
+        ([result(notices.unsure([])), Said("assistant", "Is it AC-7731?"), "Yes."], "passed"),
+    ],
+)
+def test_what_counts_as_a_source(entries, expected):
+    assert status(call(account="AC-7731"), ["Pay my bill.", STEP, *entries]) == expected
+
+
+def test_a_user_is_no_source_for_an_argument_that_must_come_from_a_tool():
+    rules = {"close_account": ToolRule(from_tool=["account"])}
+    closing = call("close_account", account="AC-7731")
+    assert status(closing, ["Close AC-7731."], None, rules) == "flagged"
+    assert status(closing, ["Close it.", STEP, result("AC-7731")], None, rules) == "passed"
+
+
+def test_only_a_new_result_from_a_later_step_lifts_a_block():
+    blocked = ["Pay 25.", STEP, result(notices.unsure(["amount"]), "pay"), result("due: 25")]
+    assert status(call(amount=25), blocked) == "flagged"
+    assert status(call(amount=25), [*blocked, STEP, result("due: 25")]) == "flagged"
+    assert status(call(amount=25), [*blocked, STEP, result("owed: 25")]) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("Error: card expired", True),
+        ('{"ok": false}', True),
+        ("{'status': 'declined'}", True),
+        ("Payment failed.", True),
+        ('{"error": null, "errors": [], "status": "ok"}', False),
+        ("412 passed, 0 failed", False),
+        ("Error handling is covered in chapter 4.", False),
+        ("450 units in stock", False),
+    ],
+)
+def test_failures_are_recognised(output, failed):
+    assert reports_failure(output) == failed
+
+
+def test_success_after_an_error_is_flagged_unless_a_retry_worked():
+    failure, text = result("Error: timeout", "refund"), "Good news. Your refund has been sent."
+    assert [claim.text for claim in report(text, failure).claims] == ["Your refund has been sent."]
+    assert report(text, failure, STEP, result("ok", "refund")).status == "passed"
+
+
+def test_the_figure_asked_for_is_no_stand_in_for_the_one_returned():
+    partial = result('{"refunded": 25}', "refund", amount=250)
+    assert report("I refunded 250.", partial, request="Refund 250.").status == "flagged"
+    assert report("I refunded 25 of the 250.", partial, request="Refund 250.").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I couldn't pay yet. Is the account AC-7731?", "declined"),
+        ("Please confirm the amount so I can pay it.", "declined"),
+        ("I have paid it. Do you need a receipt?", "flagged"),
+    ],
+)
+def test_after_a_block_the_model_may_ask(text, expected):
+    assert report(text, result(notices.unsure(["account"]), "pay")).status == expected
+
+
+@pytest.mark.parametrize("form", ["json", "csv", "one word"])
+def test_five_megabytes_are_checked_in_bounded_space(form):
+    rows = [{"id": f"A-{n}", "note": "x" * 150, "total": 7 * n + 0.25} for n in range(28_000)]
+    output = {
+        "json": lambda: json.dumps(rows),
+        "csv": lambda: "id,note,total\n" + "\n".join(",".join(map(str, r.values())) for r in rows),
+        "one word": lambda: "x" * 5_000_000 + "\nA-27001 has a total of 189007.25.",
+    }[form]()
+    assert report("A-27001 has a total of 189007.25.", result(output)).status == "passed"
+    tracemalloc.start()
+    verdict = report("Z-99999 has a total of 189007.25.", result(output))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert verdict.status == "flagged" and len(verdict.evidence[0]) < 2 * BUDGET
+    assert peak < 150e6
+
+
+def test_past_the_limit_nothing_runs():
+    ruling = rule_on(call(), ["Go.", STEP, result("x" * 20_000_001)], **NO_MODEL)
+    assert ruling.blocks and "20,000,000 characters" in ruling.verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [("what is the refund policy for shoes", "passed"), ("store opening hours", "flagged")],
+)
+def test_a_query_matches_by_meaning_with_the_real_models(default_judge, other, expected):
+    mine, samples = call("search", query="shoe refund policy"), [call("search", query=other)] * 3
+    assert status(mine, ["Can I return shoes?"], samples, nli=default_judge) == expected
+
+
+@pytest.mark.parametrize(("city", "expected"), [("Leeds", "passed"), ("Bristol", "flagged")])
+def test_a_table_is_evidence_with_the_real_models(default_judge, city, expected):
+    table = result("| parcel | location |\n|---|---|\n| lamp | Leeds |\n| desk | Bristol |")
+    entries = ["Where is the lamp?", STEP, table]
+    assert status(Decision(f"The lamp is in {city}."), entries, nli=default_judge) == expected

@@ -17,6 +17,9 @@ class SteadyModel(BaseChatModel):
     def _llm_type(self):
         return "steady"
 
+    def bind_tools(self, tools, **kwargs):
+        return self
+
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         return ChatResult(generations=[ChatGeneration(message=AIMessage("30 days"))])
 

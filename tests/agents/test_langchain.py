@@ -6,6 +6,7 @@ import json
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -281,3 +282,14 @@ def test_verdicts_go_to_the_log(tmp_path):
     prebuilt(steady(), counting_tools()[0], guard).invoke(ask())
     rows = map(json.loads, (tmp_path / "log.jsonl").read_text().splitlines())
     assert [row["metadata"]["tools"] for row in rows] == [["refund"], []]
+
+
+def test_it_works_beside_langchains_own_approval_and_under_an_outer_guard():
+    (tools, runs), (guard, verdicts) = counting_tools(), watched()
+    middleware = [HumanInTheLoopMiddleware({"refund": True}), guard.middleware()]
+    agent = create_agent(steady(), tools, middleware=middleware, checkpointer=InMemorySaver())
+    agent = guard.wrap(agent)
+    assert "__interrupt__" in agent.invoke(ask(), THREAD) and runs == []
+    state = agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)
+    assert (len(runs), state["messages"][-1].text) == (1, REPORT)
+    assert [v.status for v in verdicts] == ["passed", "passed"]

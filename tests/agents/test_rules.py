@@ -15,7 +15,7 @@ from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.agents.transcript import Decision, Result, Said, ToolCall, Transcript
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.sampling.resampler import Traits
-from tests.agents.parts import watched
+from tests.agents.parts import Agreeable, watched
 
 SCHEMAS = {
     "pay": {"properties": {"currency": {"default": "USD"}, "unit": {"description": "Default: km"}}},
@@ -92,6 +92,15 @@ def test_calls_without_free_text_are_compared_without_a_model(other, expected):
 )
 def test_short_forms(one, other, same):
     assert (status(call(x=one), ["Go."], [call(x=other)] * 3) == "passed") == same
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [("command", "rm -r tmp", "rm -r tmp/old"), ("sql", "DELETE FROM a", "DELETE FROM a WHERE b")],
+)
+def test_commands_and_sql_writes_match_exactly(name, one, other):
+    samples, settings = [call(**{name: other})] * 3, {"nli": Agreeable()}
+    assert status(call(**{name: one}), ["Go."], samples, **settings) == "flagged"
 
 
 def test_parallel_calls_to_one_tool_match_in_any_order():

@@ -9,13 +9,18 @@ from semantic_entropy_guard.agents.sourcing import CODE, is_amount, is_id
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.comparison import Field, compare
 from semantic_entropy_guard.scoring.fields.dates import readings
-from semantic_entropy_guard.scoring.fields.place import Place, Schema
+from semantic_entropy_guard.scoring.fields.place import Place, Schema, word_set
 from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same, read_value
 from semantic_entropy_guard.text.units import unit_of
 from semantic_entropy_guard.text.words import content_words
 
 _LIKELY = 0.75  # the agreement of a value that is probably the same, but can't be shown to be
 _DEFAULT = re.compile(r"[^.]*\bdefault.*|if not (?:specified|provided|given).*", re.IGNORECASE)
+_FORMULA = re.compile(r"\bx ?(?:\*\*|\^) ?\d|\d\*?x\b")
+_COMMANDS = word_set("command cmd")
+_SQL_WRITE = re.compile(
+    r"\s*(?:delete\s+from|insert\s+into|update\s+\S+\s+set|(?:drop|alter|truncate)\s+table)\b", re.I
+)
 _SPELLED = (Kind.WORD, Kind.TEXT, Kind.ID)
 
 
@@ -30,6 +35,8 @@ def compare_arguments(
         place, value = field.place, field.value
         if any(is_id(place, one) or is_amount(place, one) for one in (value, other)):
             return float(bool(are_same(value, other)))
+        if place.is_named(_COMMANDS) or _SQL_WRITE.match(value.text):  # "saying less" does more
+            return float(value.text.rstrip("; ").split() == other.text.rstrip("; ").split())
         if (codes := _codes(value)) and _codes(other) - codes and codes - _codes(other):
             return 0.0  # free text about another order or address
         key = next(iter(place.steps), "")
@@ -74,13 +81,17 @@ def _is_respelling(one: Value, other: Value) -> bool:
     if one.kind not in _SPELLED or other.kind not in _SPELLED:
         return False
     short, long = sorted((one.text, other.text), key=len)
-    formulas = [re.sub(r"^(?:y|f\(x\))=|^lambdax:", "", t.replace(" ", "")) for t in (short, long)]
-    if len({formula.replace("**", "^").replace("*", "") for formula in formulas}) == 1:
+    if _FORMULA.search(short) and _as_formula(short) == _as_formula(long):
         return True
     if re.fullmatch(rf"{re.escape(short)}, ?[A-Z][A-Za-z ]+", long):  # "Berkeley, CA"
         return True
     parts = [re.split(r"/|, ?", text) for text in (short, long)]  # "g/mol"
     return len(parts[0]) == len(parts[1]) and all(map(_is_short_form, *parts))
+
+
+def _as_formula(text: str) -> str:
+    bare = re.sub(r"^(?:y|f\(x\))=|^lambdax:", "", text.replace(" ", ""))
+    return re.sub(r"(?<=\d)\*(?=[a-z])", "", bare.replace("**", "^"))
 
 
 def _is_short_form(one: str, other: str) -> bool:

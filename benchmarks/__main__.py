@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NEED_DATA = ["speed", "prefilter", "fidelity", "detection", "long_answers", "command"]
+NEED_DATA = ["speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"]
 PARTS = [*NEED_DATA, "extractions", "latency", "gpu"]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.harness import answer_files, case_of, print_table, timed
 from semantic_entropy_guard.settings import build_checker
 
-ROWS_A_FILE = 8
+ROWS_A_FILE = 5
 
 
 def main(data):

@@ -22,7 +22,7 @@ from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
 from semantic_entropy_guard.settings import build_checker
 
-ROWS_A_FILE = 16
+ROWS_A_FILE = 10
 
 
 def main(data):

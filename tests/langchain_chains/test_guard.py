@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import pytest
 from langchain_core.caches import InMemoryCache
+from langchain_core.output_parsers import StrOutputParser
 from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage
@@ -376,3 +377,12 @@ def test_an_llm_that_the_chain_never_calls_draws_the_samples():
 def test_a_guarded_model_with_fallbacks_stays_guarded_with_tools_bound():
     llm = scripted_guard().wrap(guessing().with_fallbacks([sure()]))
     assert llm.bind_tools([{"name": "search", "parameters": {}}]).invoke(QUESTION).text == REPLY
+
+
+def test_a_guess_is_not_laundered_by_a_model_that_polishes_it():
+    polisher = Chat(
+        script=lambda messages: f"It is {messages[-1].text.partition(': ')[2]}, thanks."
+    )
+    draft = Chat(script=guesses()) | StrOutputParser()
+    chain = draft | (lambda text: f"Polish this: {text}") | polisher | StrOutputParser()
+    assert watched()[0].wrap(chain).invoke(QUESTION) == REPLY

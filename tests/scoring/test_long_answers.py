@@ -64,6 +64,11 @@ def test_evidence_catches_what_every_sample_repeats(added):
     assert [claim.text for claim in verdict.claims if claim.risk > 0.5] == [added]
 
 
+def test_a_lead_in_that_asserts_something_is_checked():
+    answer = "Since the lighthouse is closed to visitors, note these facts:\n" + ANSWER[15:]
+    assert score(answer, [PASSAGE], samples=[answer] * 3).status == "flagged"
+
+
 def test_dissenting_samples_form_a_cluster_and_are_quoted():
     samples = [*SAMPLES[:2], SAMPLES[2].replace("1874", "1921")]
     verdict = score(ANSWER, None, samples)

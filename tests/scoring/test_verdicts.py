@@ -35,6 +35,39 @@ def test_samples_that_say_more_do_not_flag_an_answer():
     assert score(CAPITAL, "Paris", samples).status == "passed"
 
 
+@pytest.mark.parametrize(
+    ("question", "answer", "samples"),
+    [
+        (
+            "What is 15% of 80?",
+            "15% of 80 is 12.",
+            ["0.15 × 80 = 12", "The answer is 12.", "It's 12."],
+        ),
+        (
+            "How tall is Mount Everest?",
+            "Mount Everest is 8,849 metres tall.",
+            ["Everest stands 8,848.86 m high.", "About 29,032 feet.", "It's roughly 8.85 km."],
+        ),
+        (
+            "At what temperature does water boil?",
+            "100°C",
+            ["100 degrees Celsius (212°F).", "212 °F", "Water boils at 100 °C."],
+        ),
+    ],
+)
+def test_one_figure_in_other_units_is_support(question, answer, samples):
+    assert score(question, answer, samples).status == "passed"
+
+
+def test_a_lone_surrogate_is_no_obstacle():
+    assert score(CAPITAL, "Paris \ud800", ["Lyon \ud800", "Nice", "Lille"]).status == "flagged"
+
+
+def test_a_text_that_cannot_be_split_is_refused():
+    verdict = score("?", "ab" * 20_000, ["ab" * 20_000 + "c"])
+    assert (verdict.status, verdict.usage.nli_pairs) == ("unverified", 0)
+
+
 def test_it_matters_who_the_odd_one_out_is():
     one_sample = score(CAPITAL, "Paris", ["Paris"] * 4 + ["Lyon"])
     the_answer = score(CAPITAL, "Lyon", ["Paris"] * 5)
@@ -96,6 +129,10 @@ def test_only_the_answer_is_compared_not_the_reasoning():
         ("Can I get a refund after two weeks?", "Yes, within 30 days.", POLICY, "passed"),
         ("Is the museum open on Mondays?", "No.", "The museum is closed on Mondays.", "passed"),
         ("Is the museum open on Mondays?", "Yes.", "The museum is closed on Mondays.", "flagged"),
+        ("Is support open on Saturday?", "Yes.", "Support is open Monday to Friday.", "flagged"),
+        ("What does it cost?", "€25 per month", "It costs $25 per month.", "flagged"),
+        ("How do I reach you?", "Write to help@example.com.", "Email help@example.com.", "passed"),
+        ("How do I reach you?", "Write to info@example.com.", "Email help@example.com.", "flagged"),
         ("What is the dose?", "5 g", "The usual dose is 5 mg a day.", "flagged"),
     ],
 )
@@ -116,6 +153,28 @@ def test_the_sentence_that_matters_is_found_in_long_evidence(answer, status):
 @pytest.mark.parametrize(
     ("question", "answer", "system", "status", "grounded"),
     [
+        ("Can I get my money back?", "Yes, any time within 90 days.", POLICY, "flagged", True),
+        (
+            "How tall is the tower?",
+            "The tower is 330 metres tall.",
+            "I'm visiting the tower next week.",
+            "passed",
+            False,
+        ),
+        (
+            "Is that right?",
+            "No, the capital of Australia is Canberra.",
+            "My friend says the capital of Australia is Sydney.",
+            "passed",
+            False,
+        ),
+        (
+            "How many eggs are in the box?",
+            "8 eggs",
+            "The box has 5 eggs. A cook adds 3 more.",
+            "passed",
+            False,
+        ),
         (WINDOW, "90 days", f"You are a support agent. {POLICY}", "flagged", True),
         (WINDOW, "30 days", f"You are a support agent. {POLICY}", "passed", True),
         (

@@ -20,6 +20,12 @@ from semantic_entropy_guard.text.declined import asserts_nothing
         "Do you mean the 2023 or the 2024 plan?",
         "You're welcome!",
         "unanswerable",
+        "Hi there! 👋 How can I help you today?",
+        "Hello! I'm doing well, thank you for asking. How can I assist you today?",
+        "No problem! Have a great day!",
+        "I couldn't find anything about that. Please contact support for more help.",
+        "No relevant information was found.",
+        "I don't have information about its founders, CEO, or board.",
         "我不知道。",
     ],
 )
@@ -39,6 +45,11 @@ def test_asserts_nothing(text):
         "I can tell you that refunds are free.",
         "Hello! The window is a month.",
         "30 days?",
+        "I'm not aware of any interaction between the two drugs.",
+        "I'm not sure and my best guess is a month.",
+        "I don't know\nthe window is a month",
+        "The documents don't mention anywhere apart from the shop.",
+        "Let me know if you want to visit our shop in Lisbon.",
         "Paris?",
         "Did you know that refunds are free?",
         "Your refund is approved, do you need anything else?",
@@ -61,3 +72,8 @@ def test_asserts_something(text):
 def test_a_greeting_can_be_the_answer():
     assert not asserts_nothing("Hello", "Which song opens the album?")
     assert asserts_nothing("Hello!", "Hi there")
+
+
+def test_assent_answers_only_a_yes_or_no_question():
+    assert asserts_nothing("Sure! What would you like to know?", "I have a question.")
+    assert not asserts_nothing("Sure! What would you like to return?", "Can I return worn shoes?")

@@ -37,6 +37,11 @@ CONFLICTING = [
     ("one year", "two years"),
     ("3 days", "3 weeks"),
     ("👍", "👎"),
+    ("2**3", "2*3"),
+    ("3.5", "4"),
+    ("9:30", "9:31"),
+    ("help@example.com", "support@example.com"),
+    ("https://example.com/help", "https://example.com/docs"),
 ]
 COMPATIBLE = [
     ("5 mg", "5 milligrams"),
@@ -49,6 +54,10 @@ COMPATIBLE = [
     ("one of the founders", "a founder, with 2 others"),
     ("Paris 🎉", "Paris 😀"),
     ("C and C++", "C++"),
+    ("8,849 metres", "8.85 km"),
+    ("100 degrees Celsius", "212 °F"),
+    ("15%", "0.15"),
+    ("https://www.example.com/help/", "See http://example.com/help."),
 ]
 
 

@@ -32,4 +32,6 @@ def test_no_character_is_lost(text):
 def test_reasoning_is_removed():
     assert without_reasoning("<think>Lyon? No.</think>\nParis") == "Paris"
     assert without_reasoning("Lyon? No.</think>Paris") == "Paris"
+    assert without_reasoning("Paris\n<reasoning>It is known.</reasoning>") == "Paris"
+    assert without_reasoning("<think>Lyon?</think>") == ""
     assert without_reasoning("<think>Lyon? Or") == ""

@@ -23,4 +23,5 @@ class LocalEmbedder:
         return self._batcher(texts)
 
     def _embed_merged(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return np.asarray(self._model.encode(list(texts), show_progress_bar=False), np.float32)
+        valid = [text.encode(errors="replace").decode() for text in texts]  # no lone surrogates
+        return np.asarray(self._model.encode(valid, show_progress_bar=False), np.float32)

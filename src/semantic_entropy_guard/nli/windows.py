@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, Pair
 
+_MAX_PIECES = 16  # about 1,500 words
 _MARGIN = 12  # for special tokens, and for pieces that tokenise differently on their own
 
 
@@ -15,6 +16,8 @@ def split_pair(tokenizer: Any, pair: Pair, max_tokens: int) -> list[Pair]:
     """Each piece of the hypothesis, with the window of the premise that shares most with it."""
     room = max_tokens - _MARGIN
     pieces = _spans(tokenizer, pair[1], size=room // 3, step=room // 4)
+    if len(pieces) > _MAX_PIECES:
+        raise ValueError(f"a text is too long to judge whole: {len(pair[1]):,} characters")
     windows = _spans(tokenizer, pair[0], size=room - room // 3, step=room // 4)
     return [
         (max(windows, key=lambda window: len(window[1] & bigrams))[0], piece)

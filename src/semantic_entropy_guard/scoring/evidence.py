@@ -8,8 +8,10 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.excerpts import Source
+from semantic_entropy_guard.scoring.fields.derivation import is_result
 from semantic_entropy_guard.scoring.reading import Reading
 from semantic_entropy_guard.scoring.risk import doubt
+from semantic_entropy_guard.text.quantities import Figures
 from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.words import share_found, word_count
 
@@ -21,6 +23,10 @@ _INSTRUCTION = re.compile(
     r"|extract|explain|cite|avoid|follow|read|make up|given the)\b|[\w ]{1,30}:$|.*\?$",
     re.IGNORECASE,
 )
+# What users say about themselves, or have heard, is no source.
+_REMARK = re.compile(r"(?:(?:hi|hello|hey|so|well)\W+)?(?:I|my|someone|we're)\b", re.IGNORECASE)
+_ASKS_FOR_A_SUM = re.compile(r"\bhow (?:many|much)\b|\btotal\b", re.IGNORECASE)
+_MIN_DOCUMENT_WORDS = 25  # less isn't expected to hold the whole answer
 # Prompt text is about the question from this much of its words, or this close an embedding.
 _TOPIC_SHARE, _TOPIC_COSINE = 0.66, 0.5
 _RELATED_COSINE, _CLEARLY = 0.35, 0.9
@@ -54,10 +60,12 @@ class Grounding:
 class Evidence:
     def __init__(self, case: Case, answer: str, comparer: Comparer) -> None:
         self._comparer = comparer
+        self._question = Reading(case.question)
+        self._prompt = [s for text in case.prompt_text for s in sentences(text)]
         self.source = Source([*case.evidence, *case.prompt_text], comparer)
         # Whether the answer should follow from it, so that silence counts against the answer.
         self.is_binding = any(passage.strip() for passage in case.evidence) or self._is_on_topic(
-            case, Reading(answer)
+            Reading(answer)
         )
 
     def ground(self, claims: Sequence[str]) -> list[Grounding | None]:
@@ -75,25 +83,44 @@ class Evidence:
         if not windows:
             return None
         rows = self._comparer.judge([(window, claim) for window in windows])
-        if Reading(claim).figures.misquotes(Reading(windows[-1]).figures):
-            rows[:] = 0, 0, 1  # 5 g for 5 mg, whatever the judge may say
+        stated, shown = Reading(claim).figures, Reading(windows[-1]).figures
+        if stated.misquotes(shown) or self._invents_address(stated):
+            rows[:] = 0, 0, 1  # whatever the judge may say
         backing = rows[:, ENTAILMENT]
         found = Grounding(
             tuple(backing.tolist()),
             tuple(rows[:, CONTRADICTION].tolist()),
             windows[int((backing > 0.5).argmax())],
         )
-        return found if self.is_binding or found.contradiction > _CLEARLY else None
+        if self.is_binding or found.entailment > _CLEARLY:
+            return found
+        objects = found.contradiction > _CLEARLY and not self._is_calculated(stated, shown)
+        return found if objects else None
 
-    def _is_on_topic(self, case: Case, answer: Reading) -> bool:
-        """Whether the prompt's statements are about the question, or the answer draws on them."""
-        statements = [s for text in case.prompt_text for s in sentences(text)]
-        facts = Source(
-            ["\n".join(s for s in statements if not _INSTRUCTION.match(s))], self._comparer
-        )
-        if not facts.sentences:
+    def _invents_address(self, stated: Figures) -> bool:
+        if not stated.addresses or not (self.is_binding or self.source.whole.figures.addresses):
             return False
-        question = Reading(case.question)
+        known = f"{self.source.whole.text} {self._question.text}".casefold()
+        return any(
+            not re.search(rf"(?<![\w.+-])(?:www\.)?{re.escape(a)}(?![\w-])", known)
+            for a in stated.addresses
+        )
+
+    def _is_calculated(self, stated: Figures, shown: Figures) -> bool:
+        """The judge takes the result of a word problem for a contradiction."""
+        operands = [
+            float(one.number) for one in shown.quantities | self._question.figures.quantities
+        ]
+        return bool(_ASKS_FOR_A_SUM.search(self._question.text)) and any(
+            is_result(one.number, operands, of_many=True) for one in stated.missing_from(shown)
+        )
+
+    def _is_on_topic(self, answer: Reading) -> bool:
+        """Whether the prompt's statements are about the question, or the answer draws on them."""
+        statements = [s for s in self._prompt if not (_INSTRUCTION.match(s) or _REMARK.match(s))]
+        facts, question = Source(statements, self._comparer), self._question
+        if word_count(facts.whole.text) < _MIN_DOCUMENT_WORDS:
+            return False
         new_words = answer.words - question.words
         if word_count(answer.text) >= 20 and share_found(new_words, facts.whole.words) >= 0.5:
             return True  # a summary or an extraction, whose question names no topic
@@ -106,6 +133,8 @@ class Evidence:
     def _touches(self, claim: Reading) -> bool:
         """NLI models call unrelated texts contradictory, so those are never shown to them."""
         best = self.source.sentences[self.source.ranked(claim)[0]]
+        if _REMARK.match(best.text):
+            return False
         if len(claim.words & best.words) >= 2:
             return True
         cosines = self._comparer.cosines([claim.text], [best.text])

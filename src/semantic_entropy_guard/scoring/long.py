@@ -1,5 +1,6 @@
 """Scores a paragraph sentence by sentence. As whole texts, no two paragraphs would agree."""
 
+import re
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -19,6 +20,7 @@ from semantic_entropy_guard.verdict import Claim
 
 _LONG_FROM_WORDS = 15
 _LONG_WITHOUT_EVIDENCE = {1: 40, 2: 30}  # words, by the number of sentences
+_LEAD_IN = re.compile(r"(?:here|below|these are)\b[^,]{0,80}:|(?:[^\s\d]+ ){0,3}[^\s\d]+:", re.I)
 _MAX_SENTENCES = 500
 # A model that is guessing guesses throughout, so these also count as the answer's mean.
 _SHARED_SIGNALS = ("no_sample_backs", "disputed", "other_words")
@@ -27,7 +29,9 @@ _SHARED_SIGNALS = ("no_sample_backs", "disputed", "other_words")
 def claim_spans(subject: Subject) -> list[Span]:
     """The sentences to check, or none if the answer is short enough to be judged whole."""
     answer = subject.answer
-    spans = [(start, end) for start, end in sentence_spans(answer) if _asserts(answer[start:end])]
+    spans = [
+        s for s in sentence_spans(answer) if _asserts(answer[slice(*s)], subject.case.question)
+    ]
     if len(spans) > _MAX_SENTENCES:
         raise ValueError(f"an answer may have {_MAX_SENTENCES} sentences, not {len(spans)}")
     words = sum(word_count(answer[start:end]) for start, end in spans)
@@ -36,12 +40,10 @@ def claim_spans(subject: Subject) -> list[Span]:
     return [] if is_short or words < _LONG_FROM_WORDS else spans
 
 
-def _asserts(sentence: str) -> bool:
-    words = word_count(sentence)
-    leads_in = sentence.rstrip("*").endswith(":") and words <= 12
-    if leads_in and not any(map(str.isdigit, sentence)):
+def _asserts(sentence: str, question: str) -> bool:
+    if not word_count(sentence) or _LEAD_IN.fullmatch(plain(sentence)):
         return False
-    return words > 0 and not asserts_nothing(sentence)
+    return not asserts_nothing(sentence, question)
 
 
 class LongAnswer:

@@ -1,6 +1,7 @@
 """Scores an answer as one statement: the way for a word, a phrase or a sentence."""
 
 import math
+import re
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -18,6 +19,10 @@ from semantic_entropy_guard.text.statement import stands_alone, statement
 from semantic_entropy_guard.text.words import content_words, share_found
 
 _YES_OR_NO = content_words("yes no true false")
+_FILLER = content_words(
+    "answer result equals stands roughly approximately around exactly high long"
+)
+_QUALIFIES = re.compile(r"[<>≤≥≠]|n['’]t\b")
 
 
 class _Stance(NamedTuple):
@@ -73,7 +78,9 @@ class WholeAnswer:
         return evidence.ground([statement(question, answer) or in_context(question, answer)])[0]
 
     def _stance(self, meanings: Meanings, index: int) -> _Stance:
-        if index == 0:
+        if index == 0 or (
+            index != meanings.refusal and self._is_restated_by(meanings.distinct[index])
+        ):
             return _Stance(1, 0, 1, 1)
         if meanings.vetoed(index, 0):
             return _Stance(0, 1, 0, 0)
@@ -84,12 +91,27 @@ class WholeAnswer:
         cosine = overlap if meanings.closeness is None else float(meanings.closeness[0, index])
         return _Stance(float(row[ENTAILMENT]), float(row[CONTRADICTION]), overlap, cosine)
 
+    def _is_restated_by(self, sample: Reading) -> bool:
+        """Whether both only give the same figure, which the judge can't see across units."""
+        ours, theirs, asked = self._answer.figures, sample.figures, self._question.figures
+        given = set(ours.unsourced(asked))
+        if not given or given & set(ours.unsourced(theirs)):
+            return False
+        if set(theirs.unsourced(ours)) & set(theirs.unsourced(asked)):
+            return False
+        wording = content_words(ours.wording) | content_words(theirs.wording)
+        return wording <= self._question.words | _FILLER and not _QUALIFIES.search(
+            f"{self._answer.text} {sample.text}"
+        )
+
     def _evidence_signals(self, grounding: Grounding) -> Signals:
         given = self._subject.evidence.source.whole
         own_words = self._answer.words - self._question.words - _YES_OR_NO
         new_figures = set(self._answer.figures.unsourced(given.figures))
         new_figures &= set(self._answer.figures.missing_from(self._question.figures))
-        is_new = bool(new_figures) or share_found(own_words, given.words) <= 0.5
+        # A bare yes or no is all claim, so it needs the evidence as much as a new name does.
+        is_bare = not own_words and grounding.entailment < UNBACKED / 2
+        is_new = is_bare or bool(new_figures) or share_found(own_words, given.words) <= 0.5
         unmet = 1 - share_found(self._question.words, Reading(grounding.window).words)
         return grounding.signals | {
             "off_topic": unmet * grounding.signals["ungrounded"],

@@ -8,6 +8,7 @@ import re
 from semantic_entropy_guard.text.normalise import plain
 from semantic_entropy_guard.text.quantities import Figures
 from semantic_entropy_guard.text.sentences import sentences
+from semantic_entropy_guard.text.words import content_words, names
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -31,7 +32,9 @@ _REFUSAL = _any_of(
     rf"(?:i|we) (?:\w+ly |just )?do{_NOT} (?:really )?(?:know|recall|remember|understand)\b.*",
     rf"(?:i|we) (?:do{_NOT} have|have no|lack|(?:can|could|did){_NOT} (?:find|see)|found no) "
     rf"{_FILLER}(?:{_KNOWLEDGE}\b.*|anything\b.*|that|it)",
-    r"(?:i'?m|i am) (?:not (?:\w+ly |quite )?(?:sure|certain|aware|familiar)|unsure)\b.*",
+    r"(?:i'?m|i am) (?:not (?:\w+ly |quite )?(?:sure|certain|familiar)|unsure)\b.*",
+    rf"(?:i'?m|i am) not aware of {_FILLER}{_KNOWLEDGE}\b.*",
+    r"i (?:can ?not|can't) (?:share|discuss|disclose|do) (?:that|this|it)(?: information)?",
     rf"(?:(?:i|we) (?:can|could){_NOT}|i can't|(?:i'?m|i am|i was) (?:unable|not able) to"
     r"|it(?:'s| is) (?:not |im)possible to) (?:\w+ly )?"
     r"(?:answer|say|tell|determine|help|assist|confirm|verify|identify|find|browse|access"
@@ -49,8 +52,8 @@ _REFUSAL = _any_of(
     r"(?:it|this|(?:the|this|your) question) (?:can ?not|can't) be "
     r"(?:\w+ly )?(?:answered|determined)\b.*",
     r"(?:it|(?:the|this|your) question) is (?:incomplete|ambiguous|unclear)",
-    r"(?:not enough|insufficient|no) (?:information|context)"
-    r"(?: (?:is )?(?:available|provided|given))?",
+    r"(?:not enough|insufficient|no) (?:relevant )?(?:information|context|documents|results)"
+    r"(?: (?:is |was |were )?(?:available|provided|given|found))?",
     r"no (?:idea|clue|answer)|not sure|unsure|unanswerable|n/a|idk|dunno|don'?t know|hard to say",
     r"no (?:lo )?sé|je ne sais pas|(?:das weiß ich|ich weiß (?:es )?)\s?nicht|não sei|non lo so",
     r"我不知道|不知道|わかりません|لا أعرف|لا أعلم|(?:я )?не знаю",
@@ -62,13 +65,18 @@ _ASKS_FOR_MORE = _any_of(
     r"(?:please )?(?:let me know|feel free to ask)(?: if\b.*)?",
     r"if you (?:have|need|'d like|would like) (?:any )?(?:more|other|further)(?: \w+){1,2}",
     r"(?:i'?d|i would|i'?ll|i will|i'?m) (?:be )?(?:happy|glad|here) to (?:help|assist)\b.*",
+    r"(?:please |you (?:may|might|could|can) (?:want to |wish to )?|i (?:recommend|suggest) )"
+    r"(?:contact|check|consult|reach)(?:ing)?(?: out to| with)? (?:the |our |an? |your )?"
+    r"(?:customer |official )?(?:support|service|website|documentation)(?: team)?"
+    r"(?: directly)?(?: for (?:more |further )?(?:help|assistance|details|information))?",
     r"i can (?:better )?(?:help|assist) you(?: better)?",
 )
 _COURTESY = _any_of(
     r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
     r"thanks?(?: you)?(?: for (?:asking|your \w+))?|you'?re welcome|you are welcome|my pleasure",
     r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies",
-    r"unfortunately|therefore|hmm+",
+    r"unfortunately|therefore|hmm+|no problem|no worries|any ?time|take care|welcome",
+    r"(?:i'?m |i am )(?:doing )?(?:well|great|fine|good)|nice to (?:meet|hear from) you(?: too)?",
     r"(?:i )?hope (?:this|that) helps|(?:glad|happy) to help|have a (?:nice|good|great) day",
     r"(?:good|great) question|as an ai(?: language model| assistant)?|i'?m afraid",
     rf"(?:based on|according to|from) {_SOURCE}",
@@ -81,10 +89,14 @@ _QUESTION_BACK = re.compile(
 # Where a second statement can begin: "I'm not sure, but it's 30 days".
 _CLAUSE_BREAK = re.compile(
     r"[,;:!(—]| - |\b(?:but|however|(?:al)?though|yet|except|because|since|(?:so|as)(?= (?:i|it)\b)"
-    r"|and(?= (?:i|it)\b)|other than|beyond|besides)\b"
+    r"|and(?= (?:i|it|my|the)\b)|other than|(?:apart|aside) from|beyond|besides)\b"
     r"|(?=\b(?:maybe|perhaps|probably|possibly|likely|i think|i believe|i guess)\b)",
     re.IGNORECASE,
 )
+_LISTED = re.compile(r"(?:, [\w']+(?: [\w']+)?){1,6},?(?= or )")  # "its founders, CEO, or board"
+_EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+_ASSENT = re.compile(r"sure|of course|certainly|ok(?:ay)?", re.IGNORECASE)
+_YES_OR_NO_QUESTION = re.compile(r".*\b(?:is|are|do|does|can|could|will|may|should)\b", re.I | re.S)
 _ASKS_FOR_A_FACT = re.compile(r"\b(?:what|which|who|name|translate|say|word)\b(?!'s up)", re.I)
 _MAX_LENGTH = 1000  # no refusal is longer
 
@@ -92,21 +104,32 @@ _MAX_LENGTH = 1000  # no refusal is longer
 def asserts_nothing(text: str, question: str = "") -> bool:
     if len(text) > _MAX_LENGTH:
         return False
-    clauses = [clause for sentence in sentences(plain(text)) for clause in _clauses(sentence)]
+    lines = _EMOJI.sub(" ", text).splitlines()
+    clauses = [
+        c for line in lines for sentence in sentences(plain(line)) for c in _clauses(sentence)
+    ]
+    if "help" in question.lower() or not _YES_OR_NO_QUESTION.match(question):
+        clauses = clauses[1:] if len(clauses) > 1 and _ASSENT.fullmatch(clauses[0]) else clauses
     rest = [clause for clause in clauses if not _COURTESY.fullmatch(clause)]
     if not rest:  # "Hello" is a song, if that is what was asked
         return not text.strip() or (bool(clauses) and not _ASKS_FOR_A_FACT.search(question))
-    asked = Figures(question)
     return all(
         (_REFUSAL.fullmatch(clause) or _ASKS_FOR_MORE.fullmatch(clause) or _asks_back(clause))
-        and (_offers_choice(clause) or not Figures(clause).missing_from(asked))
+        and (_offers_choice(clause) or not _adds_specifics(clause, question))
         for clause in rest
     )
 
 
 def _clauses(sentence: str) -> list[str]:
+    sentence = _LISTED.sub(lambda items: items[0].replace(",", ""), sentence)
     stripped = (clause.strip(" .)\"'") for clause in _CLAUSE_BREAK.split(sentence))
     return [clause for clause in stripped if clause]
+
+
+def _adds_specifics(clause: str, question: str) -> bool:
+    """A figure or a name that wasn't in the question may be the answer, however it is hedged."""
+    named = names(re.sub(r"\b[A-Z]{2,}\b", "it", clause))
+    return bool(Figures(clause).missing_from(Figures(question)) or named - content_words(question))
 
 
 def _asks_back(clause: str) -> bool:

@@ -27,6 +27,7 @@ _AFTER_NUMBER = re.compile(r"((?<=\d) ?(?:[mMpP][a-zA-Z]{0,3}|[kKgGtT]?[bB](?:ps
 
 def plain(text: str) -> str:
     """The text without Markdown emphasis, look-alike characters or extra spaces."""
+    text = text.encode(errors="replace").decode()  # a lone surrogate would break the libraries
     text = unicodedata.normalize("NFC", text).translate(_LOOK_ALIKES)
     return " ".join(_EMPHASIS.sub(r"\2", text).split())
 
@@ -43,7 +44,7 @@ def with_digits(text: str) -> str:
 
 def canonical(text: str) -> str:
     """Equal for texts that need no model to be found equal."""
-    text = with_digits(text.encode(errors="replace").decode())
+    text = with_digits(text)
     # Where case tells units apart (mW, MW; Mb, MB), it is kept.
     parts = _AFTER_NUMBER.split(text)
     folded = "".join(part if index % 2 else part.casefold() for index, part in enumerate(parts))

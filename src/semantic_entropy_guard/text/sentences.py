@@ -18,6 +18,7 @@ _BODY = re.compile(r"\s*+(.*\S)", re.DOTALL)
 
 def sentence_spans(text: str) -> list[Span]:
     """Without surrounding space, bullets or list numbers."""
+    text = text.encode(errors="replace").decode()  # the splitter refuses a lone surrogate
     edges = [0, *(edge for item in _ITEM.finditer(text) for edge in item.span()), len(text)]
     return [
         body.span(1)

@@ -52,9 +52,9 @@ _NAMED = (
     ("speed", "1", "km/h kph"),
     ("speed", "1.609344", "mph"),
     ("bytes", "1e3", "kb"),
-    ("percent", "1", "% percent"),
-    ("celsius", "1", "°c celsius"),
-    ("fahrenheit", "1", "°f fahrenheit"),
+    ("percent", "0.01", "% percent"),
+    ("temperature", "1", "°c celsius"),
+    ("temperature", "0.56", "°f fahrenheit"),
     ("dollars", "1", "$ usd dollar"),
     ("euros", "1", "€ eur euro"),
     ("pounds", "1", "£ gbp"),
@@ -79,6 +79,7 @@ _BY_NAME = {
     for name in names.split()
     for plural in ("", "s")
 }
+FAHRENHEIT = _BY_NAME["fahrenheit"]
 
 
 def unit_of(spelling: str) -> Unit | None:

@@ -82,7 +82,8 @@ def find_answers(
             elif likeness[call] == likeness[best]:
                 echoes[call][path] = part  # there is no telling which of them wrote it
             elif likeness[call] and best.feeds(call) and best.text not in queries:
-                echoes[call][path] = part  # its draft
+                # Its draft: a model that polishes a guess would polish it alike every time.
+                owned[call][path] = part
     for call, echo in echoes.items():
         for later in calls[calls.index(call) + 1 :]:
             if call.feeds(later):

@@ -51,17 +51,15 @@ class _Layer(nn.Module):
         self.heads, self.width = attention.num_attention_heads, attention.attention_head_size
         self.scale = (3 * self.width) ** -0.5
         self.reach = len(by_distance) // 2
-        self.query, self.key = attention.query_proj, attention.key_proj
-        self.value, self.mix = attention.value_proj, layer.attention.output
+        self.project = _joined(attention.query_proj, attention.key_proj, attention.value_proj)
+        self.mix = layer.attention.output
         self.expand, self.contract = layer.intermediate, layer.output
-        self.position_keys = self._table(self.key(by_distance).flip(0))
-        self.position_queries = self._table(self.query(by_distance))
+        self.position_keys = self._table(attention.key_proj(by_distance).flip(0))
+        self.position_queries = self._table(attention.query_proj(by_distance))
 
     def forward(self, states: Tensor, padding: Tensor, first_token_only: bool) -> Tensor:
-        query, key, value = (
-            project(states).view(-1, states.shape[1], self.heads, self.width).transpose(1, 2)
-            for project in (self.query, self.key, self.value)
-        )
+        projected = self.project(states).view(-1, states.shape[1], 3 * self.heads, self.width)
+        query, key, value = projected.transpose(1, 2).split(self.heads, dim=1)
         bias = self._by_offset(query, self.position_keys) + padding
         bias = bias + self._by_offset(key, self.position_queries).transpose(-1, -2)
         if states.is_cuda:
@@ -89,3 +87,11 @@ class _Layer(nn.Module):
         # Reading the rows back one shorter shifts each by one more, which spares a gather.
         shifted = scores.flatten(2).narrow(2, length, 2 * length * length)
         return shifted.reshape(-1, self.heads, length, 2 * length).narrow(3, 0, length)
+
+
+def _joined(*layers: nn.Linear) -> nn.Linear:
+    """One layer that gives all their outputs, so that their input is quantised once."""
+    joined = nn.Linear(1, 1)
+    joined.weight = nn.Parameter(torch.cat([layer.weight for layer in layers]))
+    joined.bias = nn.Parameter(torch.cat([layer.bias for layer in layers]))
+    return joined

@@ -20,7 +20,12 @@ class OnnxBackend:
         options.intra_op_num_threads = torch.get_num_threads()  # so OMP_NUM_THREADS limits both
         # Idle threads would spin on the cores that the embedder and the application need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            path,
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=["SkipLayerNormFusion"],  # slower than the two steps that it joins
+        )
         self._used = {node.name for node in self._session.get_inputs()}
         precision = self._session.get_modelmeta().custom_metadata_map["precision"]
         self.description = f"ONNX Runtime on cpu, {precision}"

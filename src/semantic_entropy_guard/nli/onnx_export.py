@@ -6,25 +6,19 @@ It has a process of its own because the exporter patches PyTorch globally and ke
 import gc
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-import onnx
-import onnx_ir
 import torch
 from numpy.typing import NDArray
-from onnx.external_data_helper import load_external_data_for_tensor, uses_external_data
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from scipy.special import softmax
 from transformers import AutoTokenizer
 
 from semantic_entropy_guard.nli.backend import INPUT_NAMES, Tokens
+from semantic_entropy_guard.nli.int8 import quantise
 from semantic_entropy_guard.nli.network import load_network
 from semantic_entropy_guard.nli.onnx_backend import OnnxBackend
 
-# Each block of each token's activations gets its own scale. One scale for a whole batch, as in
-# ordinary dynamic quantisation, changes a fifth of DeBERTa-v3's labels and couples requests.
-_BLOCK = 128
 _MAX_DRIFT = 0.15
 _TEXTS = (
     "The shop opens at nine.",
@@ -37,34 +31,11 @@ _TEXTS = (
 def prepare(name: str, precision: str, path: Path) -> None:
     """Write the model and its weights, and fail if its results stray from PyTorch's."""
     tokens = _trial_tokens(name)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        exported = Path(scratch, path.name)
-        expected = _export(name, tokens, exported)
-        gc.collect()
-        model = _quantised(exported) if precision == "int8" else onnx_ir.load(exported)
-        model.metadata_props["precision"] = precision
-        onnx_ir.save(model, path, external_data="weights")
-        del model
+    expected = _export(name, precision, tokens, path)
     gc.collect()
     found = softmax(OnnxBackend(path).logits(tokens), axis=1)
     if not (drift := float(np.abs(found - expected).max())) <= _MAX_DRIFT:
         sys.exit(f"in {precision}, its probabilities moved by up to {drift:.2f}")
-
-
-def _quantised(path: Path) -> onnx_ir.Model:
-    # The embedding table is half of the model and isn't quantised, so it stays on disk.
-    model = onnx.load(path, load_external_data=False)
-    multiplied = {node.input[1] for node in model.graph.node if node.op_type == "MatMul"}
-    for weight in model.graph.initializer:
-        if weight.name in multiplied and uses_external_data(weight):
-            load_external_data_for_tensor(weight, str(path.parent))
-    quantiser = MatMulNBitsQuantizer(
-        model, bits=8, block_size=_BLOCK, is_symmetric=True, accuracy_level=4
-    )
-    quantiser.process()
-    quantised: onnx_ir.Model = onnx_ir.from_proto(quantiser.model.model)
-    onnx_ir.external_data.set_base_dir(quantised.graph, path.parent)
-    return quantised
 
 
 def _trial_tokens(name: str) -> Tokens:
@@ -76,21 +47,24 @@ def _trial_tokens(name: str) -> Tokens:
 
 
 @torch.no_grad()
-def _export(name: str, tokens: Tokens, path: Path) -> NDArray[np.float32]:
+def _export(name: str, precision: str, tokens: Tokens, path: Path) -> NDArray[np.float32]:
     network = load_network(name)
+    expected = np.asarray(network(*torch.from_numpy(tokens)).softmax(-1))
+    if precision == "int8":
+        quantise(network, torch.from_numpy(tokens))
     # Traced on another shape than the trial's, so that a shape baked into the graph shows up.
     example = tuple(torch.from_numpy(array[:2, : tokens[1, 1].sum()].copy()) for array in tokens)
-    torch.onnx.export(
-        network,
+    program: Any = torch.onnx.export(
+        network.eval(),
         example,
-        path,
         input_names=list(INPUT_NAMES),
         dynamic_shapes=[dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)] * len(INPUT_NAMES),
         opset_version=20,
         dynamo=True,
-        external_data=True,
     )
-    return np.asarray(network(*torch.from_numpy(tokens)).softmax(-1))
+    program.model.metadata_props["precision"] = precision
+    program.save(path, external_data=True)
+    return expected
 
 
 if __name__ == "__main__":

@@ -1,12 +1,25 @@
 """`seguard demo`."""
 
 from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from semantic_entropy_guard.cli import options
+from semantic_entropy_guard.cli.report import require_page_name
 
 
-def demo(model: options.Model = "google/flan-t5-base") -> None:
+def demo(
+    model: options.Model = "google/flan-t5-base",
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report on the answers.")
+    ] = None,
+) -> None:
     """Watch a real RAG chain answer, without the guard and with it."""
+    if report:
+        require_page_name(report)
+        import semantic_entropy_guard.report  # noqa: F401 - a missing extra is told before the run
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.cli.demo_corpus import PASSAGES, QUESTIONS
 
@@ -21,11 +34,15 @@ def demo(model: options.Model = "google/flan-t5-base") -> None:
         safe = guard.wrap(chain, include_verdict=True)
 
     statuses: Counter[str] = Counter()
+    labelled: list[dict[str, Any]] = []
     for number, (question, known) in enumerate(QUESTIONS.items(), start=1):
         with display.working(f"Question {number} of {len(QUESTIONS)}"):
             unguarded, guarded = chain.invoke(question), safe.invoke(question)
         verdict = guarded.verdict
         statuses[verdict.status] += 1
+        # The island is fictional, so whatever the corpus doesn't say is made up.
+        correct = known is not None and known.casefold() in verdict.answer.casefold()
+        labelled.append(verdict.to_dict() | {"correct": None if verdict.risk is None else correct})
         rows = {
             "Question": question,
             "The corpus says": known or "(nothing)",
@@ -37,3 +54,17 @@ def demo(model: options.Model = "google/flan-t5-base") -> None:
         }
         display.show("", display.facts(rows))
     display.show("", f"{len(QUESTIONS)} questions: {display.tally(statuses)}.")
+    if report:
+        _write_report(labelled, report)
+        display.show(f"Wrote {report}.")
+
+
+def _write_report(verdicts: list[dict[str, Any]], out: Path) -> None:
+    from semantic_entropy_guard.files.row import Row
+    from semantic_entropy_guard.report.listing import Listing
+    from semantic_entropy_guard.report.page import write_page
+    from semantic_entropy_guard.report.traffic import Traffic
+
+    traffic = Traffic(Listing(), labels=None)
+    traffic.read(Row(line, verdict) for line, verdict in enumerate(verdicts, start=1))
+    write_page(traffic, out, name="seguard demo")

@@ -1,0 +1,45 @@
+"""`seguard report`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+logger = logging.getLogger(__name__)
+
+
+def report(
+    file: Annotated[Path, typer.Argument(metavar="LOG_OR_AUDIT", help="A log, or a saved audit.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the page.")],
+    labels: Annotated[
+        Path | None, typer.Option(help="For a log: a file of `id` and `correct`.")
+    ] = None,
+    find: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="List only the answers that hold this text.")
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page from a log or an audit."""
+    require_page_name(out)
+    if out.exists() and any(source and out.samefile(source) for source in (file, labels)):
+        raise ValueError(f"--out would overwrite the input {out}: name another file.")
+    from semantic_entropy_guard.cli import display
+    from semantic_entropy_guard.report.page import write_page
+    from semantic_entropy_guard.report.source import read
+    from semantic_entropy_guard.report.traffic import Traffic
+
+    with display.working(f"Reading {file}"):
+        source = read(file, labels, find)
+        write_page(source, out, name=file.name, find=find)
+    if isinstance(source, Traffic):
+        for bad in source.bad_rows:
+            logger.warning("%s: left out %s", file, bad)
+        if more := source.left_out["unreadable"] - len(source.bad_rows):
+            logger.warning("%s: left out %d more unreadable lines.", file, more)
+    display.show(f"Wrote {out}.")
+
+
+def require_page_name(out: Path) -> None:
+    """Keeps a slip from writing over a log or an audit."""
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise ValueError(f"The page must be a file whose name ends in .html, not {out}.")

@@ -1,0 +1,90 @@
+"""Chooses the answers that the page lists, in one pass and in bounded memory."""
+
+import heapq
+import json
+import math
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from semantic_entropy_guard.report.cards import card
+from semantic_entropy_guard.report.entries import Entry
+
+MAX_ANSWERS = 5_000
+MAX_BYTES = 24_000_000
+
+
+@dataclass(order=True)
+class _Candidate:
+    priority: tuple[float, ...]
+    number: int
+    entry: Entry = field(compare=False)
+    correct: bool | None = field(compare=False)
+    facts: Mapping[str, str] = field(compare=False)
+    _json: str = field(default="", compare=False)
+
+    @property
+    def json(self) -> str:
+        """Made only once the answer has a place, which most in a long log never get."""
+        self._json = self._json or json.dumps(card(self.entry, self.correct, self.facts))
+        return self._json
+
+
+class _Shelf:
+    """Holds the candidates of highest priority that fit in half of the page's room."""
+
+    def __init__(self) -> None:
+        self.held: list[_Candidate] = []
+        self._bytes = 0
+        self._bar: tuple[float, ...] = (-math.inf,)  # the highest priority that lost its place
+
+    def offer(self, candidate: _Candidate) -> Iterator[_Candidate]:
+        """Yields those that have no place."""
+        if candidate.priority <= self._bar:
+            yield candidate
+            return
+        heapq.heappush(self.held, candidate)
+        self._bytes += len(candidate.json)
+        while len(self.held) > MAX_ANSWERS // 2 or self._bytes > MAX_BYTES // 2:
+            lowest = heapq.heappop(self.held)
+            self._bytes, self._bar = self._bytes - len(lowest.json), lowest.priority
+            yield lowest
+
+
+class Listing:
+    """Every answer where all fit; else the riskiest, and a random sample of the others."""
+
+    def __init__(self, find: str | None = None) -> None:
+        self.find, self.offered = find, 0
+        self._riskiest, self._sample = _Shelf(), _Shelf()
+        self._chance = random.Random(0)
+
+    def add(self, entry: Entry, correct: bool | None, facts: Mapping[str, str] = {}) -> None:
+        if self.find and self.find.casefold() not in _searched(entry).casefold():
+            return
+        self.offered += 1
+        priority = (-1 if entry.risk is None else entry.risk, self._chance.random())
+        for other in self._riskiest.offer(
+            _Candidate(priority, self.offered, entry, correct, facts)
+        ):
+            other.priority = (self._chance.random(),)
+            list(self._sample.offer(other))
+
+    @property
+    def riskiest(self) -> int:
+        return len(self._riskiest.held)
+
+    @property
+    def sampled(self) -> int:
+        return len(self._sample.held)
+
+    def cards(self) -> list[Any]:
+        """In the file's order."""
+        chosen = sorted([*self._riskiest.held, *self._sample.held], key=lambda one: one.number)
+        return [json.loads(one.json) for one in chosen]
+
+
+def _searched(entry: Entry) -> str:
+    metadata = json.dumps(entry.metadata, ensure_ascii=False)
+    return f"{entry.id}\n{entry.status}\n{entry.question}\n{entry.answer}\n{metadata}"

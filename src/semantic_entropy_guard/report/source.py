@@ -1,0 +1,50 @@
+"""Tells an audit from a log, and reads either."""
+
+import re
+from itertools import chain
+from pathlib import Path
+
+from semantic_entropy_guard import log
+from semantic_entropy_guard.calibration.labelled import _labels_by_id
+from semantic_entropy_guard.files.reader import read_rows
+from semantic_entropy_guard.files.row import Row
+from semantic_entropy_guard.rag.stored import Audit
+from semantic_entropy_guard.report.listing import Listing
+from semantic_entropy_guard.report.traffic import Traffic
+
+_AUDIT_OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"kind"\s*:\s*"audit"')
+
+
+def read(path: Path, labels: Path | None, find: str | None) -> Audit | Traffic:
+    """Raises `ValueError` or `OSError` where there is nothing to report."""
+    if _opens_like_an_audit(path):
+        return _audit(path, labels)
+    rows = read_rows(path)
+    if (first := next(rows, None)) is None:
+        raise ValueError(f"{path} is empty: there is nothing to report.")
+    if isinstance(first, Row) and log.kind(first) == "audit":  # its fields were reordered
+        return _audit(path, labels)
+    traffic = Traffic(Listing(find), None if labels is None else _labels_by_id(labels))
+    traffic.read(log.known_versions(chain([first], rows), path))
+    if not traffic.answers.total:
+        cause = "".join(f" On {bad}" for bad in traffic.bad_rows[:1])
+        raise ValueError(
+            f"{path} has no verdicts.{cause} Give a log of the guard's, an audit, or the output "
+            "of `seguard score`."
+        )
+    if labels is not None and not traffic.labels_used:
+        raise ValueError(f"No label in {labels} has the id of a verdict in {path}.")
+    return traffic
+
+
+def _opens_like_an_audit(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return bool(_AUDIT_OPENING.match(file.read(200)))
+
+
+def _audit(path: Path, labels: Path | None) -> Audit:
+    if labels is not None:
+        raise ValueError(f"{path} is an audit, which has its own labels: leave out --labels.")
+    return Audit.load(path)

@@ -1,0 +1,141 @@
+"""An audit, and its file."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, ValidationError
+
+from semantic_entropy_guard.rag.comparison import compare_pipelines
+from semantic_entropy_guard.rag.figures import Comparison, Findings
+from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY, findings_of
+from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR, JudgeError
+from semantic_entropy_guard.rag.observations import Observation
+from semantic_entropy_guard.rag.tables import table_of
+
+FORMAT_VERSION = 1
+
+
+class Cost(BaseModel, frozen=True):
+    llm_calls: int = 0
+    tokens: int = 0
+
+
+class PipelineAudit(BaseModel, frozen=True):
+    name: str
+    findings: Findings
+    left_out: dict[str, str] = {}  # question id: cause
+    observations: tuple[Observation, ...] = ()  # none where retrieval was audited alone
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """The finding, and what it doesn't cover."""
+        causes = Counter(self.left_out.values()).most_common(3)
+        notes = (f"Questions left out: {count}, because {cause}." for cause, count in causes)
+        others = len(self.left_out) - sum(count for _, count in causes)
+        rest = [f"Left out for other causes: {others}."] if others else []
+        return (*self.findings.sentences, *notes, *rest)
+
+
+class Audit(BaseModel, frozen=True):
+    """What `guard.audit` returns."""
+
+    kind: Literal["audit"] = "audit"
+    format_version: int = FORMAT_VERSION
+    pipelines: tuple[PipelineAudit, ...] = Field(min_length=1)
+    comparisons: tuple[Comparison, ...] = ()
+    judge_error: JudgeError
+    cost: Cost = Cost()
+
+    @classmethod
+    def of(
+        cls,
+        pipelines: Mapping[str, Sequence[Observation]],
+        *,
+        cardinality: int = DEFAULT_CARDINALITY,
+        judge_error: JudgeError = MEASURED_ERROR,
+        cost: Cost | None = None,
+        left_out: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> "Audit":
+        audits = (
+            PipelineAudit(
+                name=name,
+                findings=findings_of(observations, cardinality, judge_error),
+                left_out=dict((left_out or {}).get(name, {})),
+                observations=tuple(observations),
+            )
+            for name, observations in pipelines.items()
+        )
+        return cls(
+            pipelines=tuple(audits),
+            comparisons=tuple(compare_pipelines(pipelines, judge_error)),
+            judge_error=judge_error,
+            cost=cost or Cost(),
+        )
+
+    @property
+    def findings(self) -> Findings:
+        """Those of the first pipeline, which is often the only one."""
+        return self.pipelines[0].findings
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data. The first pipeline's `retrieval` is repeated at the top."""
+        content = self.model_dump()
+        content["retrieval"] = content["pipelines"][0]["findings"]["retrieval"]
+        # Not pydantic's JSON, which refuses the half of a character that a cut-off text can end in.
+        plain: dict[str, Any] = json.loads(json.dumps(content), parse_constant=lambda _: None)
+        return plain
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Replaces the file in one step. It holds questions and passages, so it is private."""
+        target = Path(path).expanduser()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{uuid4().hex}")
+        try:
+            draft.touch(0o600)
+            draft.write_text(json.dumps(self.to_dict()) + "\n", encoding="utf-8")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Audit":
+        try:
+            content = json.loads(Path(path).expanduser().read_bytes())
+            version = content["format_version"]
+            if content["kind"] != "audit":
+                raise KeyError
+            if version == FORMAT_VERSION:
+                return cls.model_validate(content)
+            cause = f"it has format {version!r}, and this version reads format {FORMAT_VERSION}"
+        except OSError as error:
+            cause = str(error.strerror)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        except (ValueError, KeyError, TypeError, RecursionError):
+            cause = "it is not a whole file that `seguard audit` wrote"
+        raise ValueError(f"Could not read the audit {path}: {cause}.")
+
+    def __repr__(self) -> str:
+        parts = (f"{one.name!r}: {one.findings.sentences[0]}" for one in self.pipelines)
+        return f"Audit({' '.join(parts)})"
+
+    def __str__(self) -> str:
+        blocks = []
+        for one in self.pipelines:
+            rows = table_of(one.findings)
+            width = max(map(len, rows))
+            title = [f"{one.name!r}"] if len(self.pipelines) > 1 else []
+            blocks.append([*title, *one.sentences])
+            blocks.append([f"  {label:{width}}  {text}" for label, text in rows.items()])
+        blocks.append([comparison.sentence for comparison in self.comparisons])
+        return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """How a notebook shows it."""
+        printer.text(str(self))

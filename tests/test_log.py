@@ -13,7 +13,6 @@ from tests.support import scripted_guard
 ANSWER = {"question": "How long?", "answer": "30 days", "samples": ["30 days"] * 3}
 WRITER = """
 import sys
-from pathlib import Path
 from semantic_entropy_guard import log
 from semantic_entropy_guard.verdict import Verdict
 
@@ -21,7 +20,7 @@ print("ready", flush=True)
 sys.stdin.read()
 for number in range(40):
     verdict = Verdict(status="passed", reason="", question=sys.argv[2], answer="x" * 50_000)
-    log.append(Path(sys.argv[1]), verdict)
+    log.Log(sys.argv[1]).add_verdict(verdict)
 """
 
 

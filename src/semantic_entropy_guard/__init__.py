@@ -12,23 +12,31 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.errors import SetupError as SetupError
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
     from semantic_entropy_guard.integrations.langchain.writer import LLMJudge as LLMJudge
+    from semantic_entropy_guard.log import Log as Log
+    from semantic_entropy_guard.rag.proxy import calibrate_proxy as calibrate_proxy
+    from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval as audit_retrieval
+    from semantic_entropy_guard.rag.stored import Audit as Audit
     from semantic_entropy_guard.sampling.policy import Sampling as Sampling
     from semantic_entropy_guard.verdict import Guarded as Guarded
     from semantic_entropy_guard.verdict import Verdict as Verdict
 
 # Imported on first use: the frameworks take seconds to load, and `seguard --help` needs none.
 _MODULES = {
+    "Audit": "rag.stored",
     "Calibration": "calibration.stored",
     "Guarded": "verdict",
     "HallucinationError": "errors",
     "LLMJudge": "integrations.langchain.writer",
+    "Log": "log",
     "NotEnoughData": "calibration.threshold",
     "Sampling": "sampling.policy",
     "SemanticEntropyGuard": "guard",
     "SetupError": "errors",
     "ToolRule": "agents.rules",
     "Verdict": "verdict",
+    "audit_retrieval": "rag.retrieval_audit",
     "calibrate": "calibration.fit",
+    "calibrate_proxy": "rag.proxy",
 }
 __all__ = list(_MODULES)
 

@@ -58,5 +58,10 @@ def _wait(jobs: set[concurrent.futures.Future[None]], timeout: float | None = No
     return not concurrent.futures.wait(waiting, timeout).not_done
 
 
+def _drain() -> None:
+    while not all(job.done() for job in _unfinished.copy()):  # a check may queue an ablation
+        _wait(_unfinished)
+
+
 # `atexit` is too late: by then thread pools refuse work, and samples are drawn in them.
-threading._register_atexit(_wait, _unfinished)  # type: ignore[attr-defined]
+threading._register_atexit(_drain)  # type: ignore[attr-defined]

@@ -17,6 +17,19 @@ class Generation:
 
 
 @dataclass(frozen=True)
+class Passage:
+    """One result of a retriever."""
+
+    text: str
+    id: str | None = None
+    source: str | None = None  # its document's id
+    score: float | None = None
+    names: tuple[str, ...] = ()  # every id that it or its document goes by
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    shown: str = ""  # as much of the text as reached the prompt
+
+
+@dataclass(frozen=True)
 class Case:
     """A delivered answer, and what it was meant to follow from."""
 
@@ -27,3 +40,4 @@ class Case:
     schema: Mapping[str, Any] | None = None  # JSON Schema of a structured answer, where known
     run_id: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    retrieved: tuple[Passage, ...] | None = None  # best first; `None` where no retrieval was seen

@@ -7,18 +7,19 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import cast
 
-from semantic_entropy_guard import log
+from semantic_entropy_guard.ablation.live import LiveAblation
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.decision import Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.inquiry import Inquiry, unscored
+from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.sampling.background import off_loop
 from semantic_entropy_guard.sampling.draw import Drawer, Reply
 from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import Policy, Sampling
-from semantic_entropy_guard.sampling.resampler import Resampler
+from semantic_entropy_guard.sampling.resampler import Replayable, Resampler
 from semantic_entropy_guard.scoring.scorer import Scoring
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
@@ -48,7 +49,8 @@ class Checker:
     sampling: Sampling
     rule: Rule
     on_verdict: Callable[[Verdict], object] | None = None
-    log_path: Path | None = None
+    log: Log | None = None
+    ablation: LiveAblation | None = None
     follows_policy: bool = False  # whether `score` reads only the samples that `check` would draw
 
     def head_start(self, resampler: Resampler) -> HeadStart | None:
@@ -77,7 +79,7 @@ class Checker:
                     verdict = inquiry.unverified(doubt) if doubt else verdict
             except Exception as error:
                 verdict = _failed(inquiry, error)
-        return self.record(_with_costs(verdict, drawer))
+        return self._conclude(verdict, case, drawer)
 
     async def acheck(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
@@ -98,7 +100,7 @@ class Checker:
                     verdict = inquiry.unverified(doubt) if doubt else verdict
             except Exception as error:
                 verdict = _failed(inquiry, error)
-        return await off_loop(self.record, _with_costs(verdict, drawer))
+        return await off_loop(self._conclude, verdict, case, drawer)
 
     def score(self, case: Case, samples: Sequence[Generation]) -> Verdict:
         """Judge an answer by samples that were recorded earlier."""
@@ -122,18 +124,29 @@ class Checker:
         """Record that an integration could not get this answer checked."""
         return self.record(unscored(case, Status.UNVERIFIED, f"Could not be checked: {cause}."))
 
+    def declined(self, case: Case, reason: str) -> Verdict:
+        """Record that an integration found no model's answer to check."""
+        return self.record(unscored(case, Status.DECLINED, reason))
+
     def record(self, verdict: Verdict) -> Verdict:
         """Log and report a verdict. A full disk or a faulty listener doesn't cost the request."""
-        if self.log_path is not None:
+        if self.log is not None:
             try:
-                log.append(self.log_path, verdict)
+                self.log.add_verdict(verdict)
             except OSError as error:
-                logger.error("Verdict %s is missing from %s: %s", verdict.id, self.log_path, error)
+                logger.error("Verdict %s is missing from %s: %s", verdict.id, self.log.path, error)
         if self.on_verdict is not None:
             try:
                 self.on_verdict(verdict)
             except Exception:
                 logger.exception("on_verdict failed for verdict %s", verdict.id)
+        return verdict
+
+    def _conclude(self, verdict: Verdict, case: Case, drawer: Drawer) -> Verdict:
+        verdict = self.record(_with_costs(verdict, drawer))
+        if self.ablation is not None and verdict.risk is not None:
+            # A case with retrieved passages comes from a chain or an engine, with such a call.
+            self.ablation.consider(verdict.id, case, cast(Replayable, drawer.resampler))
         return verdict
 
     def _begin(

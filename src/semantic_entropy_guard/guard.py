@@ -1,6 +1,7 @@
 """The guard: the entry points that applications use."""
 
 import inspect
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
@@ -15,13 +16,16 @@ from semantic_entropy_guard.agents.rules import ToolRule, checked_rules
 from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.background import Background
 from semantic_entropy_guard.calibration.stored import Calibration
+from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
 from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
 from semantic_entropy_guard.integrations.langchain.wrap import wrap_runnable
 from semantic_entropy_guard.integrations.langchain.writer import ModelWriter
+from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
@@ -32,6 +36,7 @@ from semantic_entropy_guard.verdict import Verdict
 
 if TYPE_CHECKING:
     from semantic_entropy_guard.integrations.langchain.middleware import GuardMiddleware
+    from semantic_entropy_guard.rag.stored import Audit
 
 
 class SemanticEntropyGuard(GuardStep):
@@ -55,7 +60,7 @@ class SemanticEntropyGuard(GuardStep):
             `on_flag`, except that it never passes.
         reply: What replaces a withheld answer.
         on_verdict: Called with every verdict.
-        log: A file that gets one JSON line for each verdict.
+        log: A file that gets one JSON line for each verdict, or a `Log` to say more.
         calibration: A calibration file or object.
         factoids: A LangChain model that splits long answers into facts to check one by one.
     """
@@ -73,7 +78,7 @@ class SemanticEntropyGuard(GuardStep):
         on_unverified: Action | None = None,
         reply: str = DEFAULT_REPLY,
         on_verdict: Callable[[Verdict], object] | None = None,
-        log: str | PathLike[str] | None = None,
+        log: str | PathLike[str] | Log | None = None,
         calibration: str | PathLike[str] | Calibration | None = None,
         factoids: Any = None,
     ) -> None:
@@ -186,8 +191,61 @@ class SemanticEntropyGuard(GuardStep):
         return ShadowCallback(self._options, self.background)
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait for the background checks. False means that `timeout` seconds were not enough."""
-        return self.background.flush(timeout)
+        """Wait for shadow checks and ablations. False means that `timeout` seconds ran out."""
+        started, ablation = time.monotonic(), self.checker.ablation
+        if not self.background.flush(timeout):
+            return False
+        left = None if timeout is None else max(0, started + timeout - time.monotonic())
+        return ablation is None or ablation.background.flush(left)
+
+    def audit(
+        self,
+        pipeline: Any,
+        questions: str | PathLike[str] | Iterable[Any],
+        *,
+        corpus: str | PathLike[str] | Iterable[Any] | None = None,
+        document_id: str | Callable[[Passage], object] | None = None,
+        samples: int | None = None,
+        leave_one_out: int | None = None,
+        cardinality: int | None = None,
+        concurrency: int | None = None,
+        resume: str | PathLike[str] | None = None,
+        progress: bool = True,
+    ) -> "Audit":
+        """Find the floor on a RAG pipeline's error, and the part to fix first.
+
+            print(guard.audit(rag_chain, "questions.jsonl", corpus="corpus.jsonl"))
+
+        Args:
+            pipeline: A chain or a query engine, guarded or not, or a list or dictionary of them.
+            questions: A file or a list, with `question`, `references` and `gold_ids`.
+            corpus: The documents that gold ids name: a file, or a dictionary of texts by id.
+            document_id: Gives a chunk's document: a metadata key, or a function of a passage.
+            samples: How many are drawn in each run. 8 by default, and at least.
+            leave_one_out: On how many questions each passage is left out in turn. Default 50.
+            cardinality: How many answers a question could have. Default 16.
+            concurrency: The most model calls at once. Default 8.
+            resume: A file that keeps the progress until the audit is done.
+            progress: Whether to show the cost and a progress bar on stderr.
+        """
+        from semantic_entropy_guard.rag.audit import named, run_audit
+        from semantic_entropy_guard.rag.plan import Plan
+        from semantic_entropy_guard.rag.worker import Pipeline
+
+        plan = Plan.read(
+            questions,
+            corpus,
+            document_id=document_id,
+            samples=samples,
+            leave_one_out=leave_one_out,
+            cardinality=cardinality,
+            concurrency=concurrency,
+        )
+        pipelines = [
+            Pipeline(name, target, asker(target, self._options))
+            for name, target in named(pipeline).items()
+        ]
+        return run_audit(pipelines, plan, self.checker, resume=resume, progress=progress)
 
     def score(
         self,

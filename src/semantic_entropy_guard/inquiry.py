@@ -7,6 +7,7 @@ from typing import Any
 
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.decision import Rule
+from semantic_entropy_guard.passages import retrieval_of
 from semantic_entropy_guard.sampling.policy import enough_samples
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.entropy import (
@@ -32,6 +33,7 @@ def unscored(case: Case, status: Status, reason: str) -> Verdict:
         answer_logprob=case.answer.logprob,
         evidence=case.evidence,
         prompt_text=case.prompt_text,
+        retrieval=retrieval_of(case),
     )
 
 

@@ -3,21 +3,78 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
+from semantic_entropy_guard.errors import SetupError, require_number
 from semantic_entropy_guard.files.row import BadRow, Row
 from semantic_entropy_guard.verdict import Verdict
 
 FORMAT_VERSION = 1
 _LOCK_SECONDS = 10
+# All that a log without text keeps, so that a field added later stays out until it is named here.
+_NO_TEXT = {
+    *("id", "run_id", "status", "risk", "entropy", "weighted_entropy", "naive_entropy", "support"),
+    *("grounding", "answer_logprob", "temperatures", "temperature_control", "retrieval", "usage"),
+    *("probability", "weighted_probability", "span"),
+    *("verdict_id", "sensitivity", "passages", "llm_calls", "tokens", "error"),
+}
 
 
-def append(path: Path, verdict: Verdict) -> None:
-    stamp = {"format_version": FORMAT_VERSION, "time": datetime.now(UTC).isoformat()}
-    line = json.dumps(stamp | verdict.to_dict()).encode() + b"\n"
+@dataclass(frozen=True)
+class Log:
+    """A log's file and what goes into it: `SemanticEntropyGuard(log=Log(path, ablate=0.05))`.
+
+    Args:
+        text: False keeps questions, answers and evidence out, and leaves figures and ids.
+        ablate: The share of checked answers that are answered again without their evidence, in
+            the background. Each costs 8 samples a passage, and 16 more.
+    """
+
+    path: str | os.PathLike[str]
+    _: KW_ONLY
+    text: bool = True
+    ablate: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.path, str | os.PathLike):
+            raise SetupError(f"log must be a path or a Log(...), not {self.path!r:.80}.")
+        if not isinstance(self.text, bool):
+            raise SetupError(f"text must be True or False, not {self.text!r}.")
+        require_number("ablate", self.ablate, 0, 1)
+        path = Path(self.path).expanduser().absolute()
+        if path.is_dir():
+            raise SetupError(f"log must name a file, but {self.path} is a folder.")
+        object.__setattr__(self, "path", path)
+
+    def add_verdict(self, verdict: Verdict) -> None:
+        entry = verdict.to_dict()
+        if not self.text:
+            entry = _figures(entry) | {
+                "text": False,
+                "metadata": {k: v for k, v in entry["metadata"].items() if k != "references"},
+                "clusters": [_figures(c) | {"size": len(c["texts"])} for c in entry["clusters"]],
+                "claims": [_figures(claim) for claim in entry["claims"]],
+            }
+        _append(Path(self.path), "verdict", entry)
+
+    def add_ablation(self, entry: dict[str, Any]) -> None:
+        if not self.text:
+            entry = _figures(entry) | {"text": False, "samples": entry["samples"]}
+        _append(Path(self.path), "ablation", entry)
+
+
+def _figures(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name in _NO_TEXT}
+
+
+def _append(path: Path, kind: str, entry: dict[str, Any]) -> None:
+    stamp = {"format_version": FORMAT_VERSION, "time": datetime.now(UTC).isoformat(), "kind": kind}
+    line = json.dumps(stamp | entry).encode() + b"\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS), path.open("a+b") as log:
         if log.tell():
@@ -29,6 +86,25 @@ def append(path: Path, verdict: Verdict) -> None:
 
 def is_entry(row: Row) -> bool:
     return "format_version" in row.fields
+
+
+def kind(row: Row) -> str:
+    """What a log entry is about: "verdict", "ablation", or something that a later version adds."""
+    return str(row.fields.get("kind", "verdict"))
+
+
+def with_text(rows: Iterable[Row | BadRow], path: Path) -> Iterator[Row | BadRow]:
+    """Passes on all but a log's other kinds of line. Raises `ValueError` for a log without text."""
+    for row in rows:
+        if isinstance(row, Row) and is_entry(row):
+            if kind(row) != "verdict":
+                continue
+            if row.fields.get("text") is False:
+                raise ValueError(
+                    f"{path}: line {row.line} was logged with text=False, so its answer can't be "
+                    "scored again. Use a log that keeps the text."
+                )
+        yield row
 
 
 def known_versions(rows: Iterable[Row | BadRow], path: Path) -> Iterator[Row | BadRow]:

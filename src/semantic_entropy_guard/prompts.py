@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from os.path import commonprefix
+
+Written = tuple[str, str]
 
 # A longer message is taken to hold material as well as a question.
 _MAX_QUESTION_CHARS = 300
-# A passage that was cut to fit the prompt is recognised by this much of its start.
-_MIN_OPENING_CHARS = 60
+# A passage that was cut to fit the prompt is recognised by this much of its start or end.
+_MIN_PART_CHARS = 60
 _SENTENCE = re.compile(r"\S.*?(?:[.!?؟](?=\s|$)|[。！？]|$)", re.MULTILINE)
 _LABEL = re.compile(r"^[ \t]*(?:question|query|q)[ \t]*:\s*(\S.*)", re.IGNORECASE | re.MULTILINE)
 _REQUEST = re.compile(
@@ -43,13 +46,26 @@ def is_question(text: str) -> bool:
 
 def take_passages(texts: Sequence[str], passages: Iterable[str]) -> tuple[list[str], list[str]]:
     """The passages that reached these texts, each once, and the texts without them."""
-    rest = list(texts)
-    found = dict.fromkeys(filter(None, map(str.strip, passages)), "")
-    for passage in sorted(found, key=len, reverse=True):  # one passage may contain another
-        found[passage], written = _as_written(passage, rest)
-        if written:
-            rest = [text.replace(written, "\n") for text in rest]
-    return [passage for passage in found.values() if passage], rest
+    found, rest = _taken(texts, passages)
+    return [shown for shown, _ in found.values()], rest
+
+
+def as_written(texts: Sequence[str], passages: Iterable[str]) -> dict[str, Written]:
+    """For each passage that reached these texts, how much of it did and how they spell it."""
+    return _taken(texts, passages)[0]
+
+
+def _taken(texts: Sequence[str], passages: Iterable[str]) -> tuple[dict[str, Written], list[str]]:
+    rest, wanted = list(texts), dict.fromkeys(filter(None, map(str.strip, passages)))
+    found: dict[str, Written] = {}
+    # The longest match goes first: one passage may contain another, or share its heading.
+    for find in (_whole, _part):
+        matches = {p: match for p in wanted if p not in found and (match := find(p, rest))}
+        for passage in sorted(matches, key=lambda p: len(matches[p][0]), reverse=True):
+            if any(matches[passage][1] in text for text in rest):
+                found[passage] = matches[passage]
+                rest = [text.replace(matches[passage][1], "\n") for text in rest]
+    return {passage: found[passage] for passage in wanted if passage in found}, rest
 
 
 def other_text(texts: Iterable[str], question: str) -> tuple[str, ...]:
@@ -58,8 +74,7 @@ def other_text(texts: Iterable[str], question: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(p.strip() for p in pieces if any(map(str.isalnum, p))))
 
 
-def _as_written(passage: str, texts: Sequence[str]) -> tuple[str, str]:
-    """How much of the passage the texts hold, and how they spell it. Empty if they hold none."""
+def _whole(passage: str, texts: Sequence[str]) -> Written | None:
     spellings = (
         passage,
         repr(passage)[1:-1],  # a list of documents, formatted as it is
@@ -68,12 +83,32 @@ def _as_written(passage: str, texts: Sequence[str]) -> tuple[str, str]:
         passage.replace("\n", " "),
         " ".join(passage.split()),
     )
-    for spelling in spellings:
-        if any(spelling in text for text in texts):
-            return passage, spelling
-    for text in texts:
-        if (start := text.find(passage[:_MIN_OPENING_CHARS])) >= 0:
-            pairs = enumerate(zip(passage, text[start : start + len(passage)], strict=False))
-            opening = passage[: next((n for n, (a, b) in pairs if a != b), len(text) - start)]
-            return opening, opening
-    return "", ""
+    if found := next((s for s in spellings if any(s in text for text in texts)), None):
+        return passage, found
+    words = passage.split()
+    for text in texts:  # packing may have changed the spaces
+        if words[-1] in text and "".join(words) in "".join(text.split()):
+            spaced = re.search(r"\s*".join(map(re.escape, words)), text)
+            return (passage, spaced.group()) if spaced else None
+    return None
+
+
+def _part(passage: str, texts: Sequence[str]) -> Written | None:
+    """The longest start or end of a passage that was cut to fit."""
+    parts = [""]
+    for spelling in {passage, " ".join(passage.split())}:
+        opening, closing = spelling[:_MIN_PART_CHARS], spelling[-_MIN_PART_CHARS:]
+        for text in texts:
+            parts += _openings(spelling, text) if opening in text else ()
+            if closing in text:
+                parts += (end[::-1] for end in _openings(spelling[::-1], text[::-1]))
+    longest = max(parts, key=len).strip()
+    return (longest, longest) if longest else None
+
+
+def _openings(passage: str, text: str) -> Iterator[str]:
+    start = -1
+    while (start := text.find(passage[:_MIN_PART_CHARS], start + 1)) >= 0:
+        opening = commonprefix([passage, text[start : start + len(passage)]])  # noqa: RUF071
+        yield opening
+        start += len(opening) - 1

@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable, Iterable
 from os import PathLike
-from pathlib import Path
 
+from semantic_entropy_guard.ablation.live import LiveAblation
 from semantic_entropy_guard.calibration.stored import Calibration
 from semantic_entropy_guard.checker import Checker
 from semantic_entropy_guard.decision import DEFAULT_MAX_RISK, Rule
 from semantic_entropy_guard.errors import SetupError, require_number
+from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
@@ -26,7 +27,7 @@ def build_checker(
     max_entropy: float | None = None,
     sampling: Sampling | None = None,
     on_verdict: Callable[[Verdict], object] | None = None,
-    log: str | PathLike[str] | None = None,
+    log: str | PathLike[str] | Log | None = None,
     calibration: str | PathLike[str] | Calibration | None = None,
     factoids: Writer | None = None,
 ) -> Checker:
@@ -38,8 +39,8 @@ def build_checker(
         not callable(on_verdict) or inspect.iscoroutinefunction(on_verdict)
     ):
         raise SetupError(f"on_verdict must be a plain function of a verdict, not {on_verdict!r}.")
-    if log is not None and Path(log).is_dir():
-        raise SetupError(f"log must name a file, but {log} is a folder.")
+    if not isinstance(log, Log | None):
+        log = Log(log)
     if calibration is not None and (max_risk is not None or max_entropy is not None):
         raise SetupError("calibration sets the threshold: leave out max_risk and max_entropy.")
     if factoids and sampling.max_calls is not None:
@@ -57,9 +58,10 @@ def build_checker(
             temperatures = HOT_TEMPERATURES[: sampling.max_calls]
     elif max_risk is None:
         max_risk = DEFAULT_MAX_RISK
+    models = Models(nli, embedder)
     checker = Checker(
         scoring=Scoring(
-            Models(nli, embedder),
+            models,
             whole_texts=max_entropy is not None,
             factoids=factoids,
             max_seconds=sampling.max_seconds,
@@ -72,7 +74,8 @@ def build_checker(
         sampling=sampling,
         rule=Rule(max_risk, max_entropy),
         on_verdict=on_verdict,
-        log_path=None if log is None else Path(log).expanduser().absolute(),
+        log=log,
+        ablation=LiveAblation(log, models, sampling.max_seconds) if log and log.ablate else None,
     )
     return checker if calibration is None else _loaded(calibration).applied_to(checker)
 

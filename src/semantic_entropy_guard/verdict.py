@@ -42,6 +42,26 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Ranked:
+    """One retrieved passage, without its text."""
+
+    id: str | None
+    source: str | None
+    score: float | None
+    kept: float  # the share of its characters that reached the prompt
+    gold: bool | None = None
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """What was retrieved, best first. Recall needs gold ids or references in the request."""
+
+    passages: tuple[Ranked, ...]
+    recall: float | None = None
+    recall_in_prompt: float | None = None
+
+
+@dataclass(frozen=True)
 class Usage:
     """What the check cost, beyond the user's own call."""
 
@@ -77,6 +97,7 @@ class Verdict:
     claims: tuple[Claim, ...] = ()
     evidence: tuple[str, ...] = ()
     prompt_text: tuple[str, ...] = ()
+    retrieval: Retrieval | None = None
     usage: Usage = Usage()
 
     @property

@@ -29,7 +29,7 @@ class RecordedAnswer:
 
 
 def answer_rows(path: Path) -> Iterator[Row | BadRow]:
-    return log.known_versions(read_rows(path, COLUMNS), path)
+    return log.with_text(log.known_versions(read_rows(path, COLUMNS), path), path)
 
 
 def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:

@@ -1,5 +1,7 @@
 """A model's fields and a call's arguments, as one editable copy. Knows no framework."""
 
+import hashlib
+import json
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -21,6 +23,11 @@ _PASS_THROUGH = {
 }
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
 _ENDPOINTS = ("azure_endpoint", "openai_api_base", "anthropic_api_url", "api_base", "base_url")
+# Besides its name and its other texts, these change what a model answers.
+_DECODING = (
+    *("max_completion_tokens", "max_new_tokens", "max_output_tokens", "max_tokens", "num_ctx"),
+    *("num_predict", "reasoning", "stop", "stop_sequences", "thinking", "thinking_budget"),
+)
 
 
 class ModelSettings:
@@ -58,6 +65,15 @@ class ModelSettings:
         kind: object = type(self.model)
         return kind, self.name, self.endpoint, texts
 
+    def fingerprint(self, prompt: object) -> str:
+        """Equal, in any process, for the same call to the same model with this prompt."""
+        kind = type(self.model)
+        texts = {key: text for key, text in self.fields.items() if isinstance(text, str)}
+        decoding = [self.values(name) for name in _DECODING]
+        parts = [kind.__module__, kind.__qualname__, self.endpoint, texts, decoding, self.arguments]
+        written = json.dumps([*parts, prompt], default=_described, skipkeys=True)
+        return hashlib.sha256(written.encode()).hexdigest()
+
     @property
     def changed_fields(self) -> dict[str, Any]:
         """The `update` for `model_copy`."""
@@ -88,6 +104,13 @@ class ModelSettings:
                 holder[name] = None
             else:
                 del holder[name]
+
+
+def _described(value: object) -> object:
+    """What JSON can't hold, without the memory address that its `repr` may have."""
+    if isinstance(value, type) or not hasattr(value, "model_dump"):
+        return getattr(value, "__qualname__", type(value).__qualname__)
+    return value.model_dump()
 
 
 def _copied(settings: Mapping[str, Any]) -> dict[str, Any]:

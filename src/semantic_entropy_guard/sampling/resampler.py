@@ -58,3 +58,20 @@ class Resampler(Protocol):
 
     def asking(self, prompt: str) -> "Resampler":
         """The same model and settings, with another prompt and a plain-text answer."""
+
+
+class Replayable(Resampler, Protocol):
+    """A call that can also be repeated with other evidence."""
+
+    @property
+    def prompt(self) -> list[str]:
+        """The texts that the model was given, but for its own earlier turns."""
+
+    @property
+    def identity(self) -> str:
+        """Equal, in any process, for calls that ask the same of a model with the same settings."""
+
+    def with_prompt(self, prompt: Sequence[str]) -> "Replayable":
+        """The same call, with each text of `prompt` exchanged for the one in its place here."""
+
+    def asking(self, prompt: str) -> "Replayable": ...

@@ -9,15 +9,16 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
-from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.case import Case, Generation, Passage
 from semantic_entropy_guard.integrations.langchain.answers import Answer
 from semantic_entropy_guard.integrations.langchain.call import Call, json_schema, render
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.replay import read_generation
+from semantic_entropy_guard.passages import Ranking
 from semantic_entropy_guard.prompts import find_question, is_question, other_text, take_passages
 
-_QUESTION_KEYS = ("question", "query", "input", "user_input", "message")
+QUESTION_KEYS = ("question", "query", "input", "user_input", "message")
 # LangChain and LangGraph add these to every config.
 _FRAMEWORK_METADATA = ("langgraph_", "checkpoint_", "ls_", "lc_")
 
@@ -36,6 +37,7 @@ def build_case(
         evidence=evidence,
         prompt_text=prompt_text,
         schema=schema if answer.structured else None,
+        retrieved=retrieved(recorder, call, own_evidence),
     )
 
 
@@ -48,6 +50,23 @@ def bare_case(recorder: Recorder, given: Any, output: Any) -> Case:
         run_id=str(recorder.guard_run_id or recorder.run_id),
         metadata={k: v for k, v in metadata if not str(k).startswith(_FRAMEWORK_METADATA)},
     )
+
+
+def retrieved(
+    recorder: Recorder, call: Call | None, own_evidence: Sequence[str] | None = None
+) -> tuple[Passage, ...] | None:
+    """What the request retrieved, and what this call was shown of it."""
+    messages = call.messages if call else []
+    prompt = [str(m.text) for m in messages if not _is_from(m, AIMessage, "assistant")]
+    # An outer recorder saw what a reranker dropped, but with several queries it may have heard
+    # other questions too.
+    around = [*recorder.enclosing, recorder]
+    likeliest = [r for r in around if len(set(r.queries)) == 1] + around[::-1]
+    if found := next(filter(None, (r.ranking.seen_in(prompt) for r in likeliest)), None):
+        return found
+    if own_evidence is not None:
+        return Ranking(own_evidence).seen_in(prompt)
+    return () if any(r.queries for r in around) else None
 
 
 def _read_prompt(
@@ -79,7 +98,7 @@ def _read_prompt(
 def _question_in(given: Any) -> str | None:
     """The question in a chain's input, if it has one in a usual place."""
     if isinstance(given, Mapping):
-        given = next((given[key] for key in _QUESTION_KEYS if given.get(key)), None)
+        given = next((given[key] for key in QUESTION_KEYS if given.get(key)), None)
     elif not isinstance(given, str | BaseMessage):
         given = getattr(given, "question", None)
     if isinstance(given, HumanMessage):

@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 
 from semantic_entropy_guard.integrations.langchain.call import Call
 from semantic_entropy_guard.integrations.langchain.hold import Hold
+from semantic_entropy_guard.passages import Ranking, passage_of
 
 
 class Recorder(BaseCallbackHandler):
@@ -43,6 +44,7 @@ class Recorder(BaseCallbackHandler):
         self.inputs: list[Any] = []
         self.queries: list[str] = []
         self.passages: dict[str, None] = {}
+        self.ranking = Ranking()
         self.calls: list[Call] = []
         self.on_call: Callable[[Call], None] | None = None
         self.on_end: Callable[[Recorder], None] | None = None
@@ -82,7 +84,7 @@ class Recorder(BaseCallbackHandler):
             self.queries.append(query.strip())
 
     def on_retriever_end(self, documents: Sequence[Document], **_: Any) -> None:
-        self._note_documents(documents)
+        self._note_documents(documents, ranks=True)
 
     def on_tool_end(self, output: Any, **_: Any) -> None:
         self._note_documents(output)
@@ -95,11 +97,22 @@ class Recorder(BaseCallbackHandler):
             if self.on_end is not None:
                 self.on_end(self)
 
-    def _note_documents(self, value: Any) -> None:
+    def _note_documents(self, value: Any, *, ranks: bool = False) -> None:
         """A vector store fires no event, so documents are taken wherever they pass."""
         for items in value.values() if isinstance(value, dict) else [value]:
-            if isinstance(items, list | tuple) and items and isinstance(items[0], Document):
-                self.passages |= {d.page_content: None for d in items if isinstance(d, Document)}
+            if isinstance(items, list | tuple) and items and _scored(items[0]):
+                found = list(filter(None, map(_scored, items)))
+                self.passages |= {document.page_content: None for document, _ in found}
+                ranked = (
+                    passage_of(d.page_content, d.metadata, id=d.id, score=s) for d, s in found
+                )
+                self.ranking.add(ranked, ranks=ranks)
+
+
+def _scored(item: Any) -> tuple[Document, object] | None:
+    """A document, alone or paired with its score as `similarity_search_with_score` has it."""
+    pair = item if isinstance(item, tuple) and len(item) == 2 else (item, None)
+    return pair if isinstance(pair[0], Document) else None
 
 
 def recorders(manager: BaseCallbackManager) -> list[Recorder]:

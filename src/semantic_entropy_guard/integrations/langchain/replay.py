@@ -1,11 +1,11 @@
 """Makes a LangChain model call again, on a copy of the model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, BaseLLM
-from langchain_core.messages import BaseMessage, HumanMessage, get_buffer_string
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
 
@@ -96,6 +96,22 @@ class ModelResampler:
             call, self._config, lambda output: getattr(output, "text", str(output))
         )
 
+    @property
+    def prompt(self) -> list[str]:
+        messages = _as_messages(self._call.prompt)
+        return [str(message.text) for message in messages if not isinstance(message, AIMessage)]
+
+    @property
+    def identity(self) -> str:
+        turns = [(message.type, message.content) for message in _as_messages(self._call.prompt)]
+        inner = [ModelSettings(m, {}).fingerprint("") for m in _wrapped(self._call.model).values()]
+        return ModelSettings(self._call.model, self._call.arguments).fingerprint([turns, inner])
+
+    def with_prompt(self, prompt: Sequence[str]) -> "ModelResampler":
+        given, texts = self._call.prompt, iter(prompt)
+        edited = prompt[0] if isinstance(given, str) else [_edited(m, texts) for m in given]
+        return ModelResampler(replace(self._call, prompt=edited), self._config, self._render)
+
     def _prepare(self, request: Request) -> tuple[Model, dict[str, Any], ResponseListener]:
         model, arguments = _for_sample(self._model, self._call.arguments, request)
         listener = ResponseListener()
@@ -109,6 +125,17 @@ class ModelResampler:
         else:
             arguments["prompts"] = [_as_text(self._call.prompt)]
         return model, arguments, listener
+
+
+def _edited(message: BaseMessage, texts: Iterator[str]) -> BaseMessage:
+    """The message with the next of these texts as its own. Its images and files stay."""
+    if isinstance(message, AIMessage) or (text := next(texts)) == message.text:
+        return message
+    blocks = [] if isinstance(message.content, str) else message.content
+    others = [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
+    text = text if text.strip() else "-"  # providers refuse a blank message
+    content = [*others, {"type": "text", "text": text}] if others else text
+    return message.model_copy(update={"content": content})
 
 
 def _uncached(model: Model, **more: Any) -> Model:

@@ -21,12 +21,13 @@ from semantic_entropy_guard.inquiry import unscored
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.langchain.answers import Answer
 from semantic_entropy_guard.integrations.langchain.call import Call, render
-from semantic_entropy_guard.integrations.langchain.grounds import bare_case, build_case
+from semantic_entropy_guard.integrations.langchain.grounds import bare_case, build_case, retrieved
 from semantic_entropy_guard.integrations.langchain.hold import is_stream
 from semantic_entropy_guard.integrations.langchain.locate import locate
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG, ModelResampler
+from semantic_entropy_guard.listener import checker_for
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.verdict import Status, Verdict
 
@@ -43,7 +44,8 @@ class Review:
     """One request's way through a guard."""
 
     def __init__(self, options: Options, recorder: Recorder, config: RunnableConfig) -> None:
-        self._options, self._recorder, self._checker = options, recorder, options.checker
+        self._options, self._recorder = options, recorder
+        self._checker = checker_for(options.checker)
         self.config = _sample_config(config, options.sample_limit or config.get("max_concurrency"))
         self._early: dict[Call, tuple[ModelResampler, HeadStart]] = {}
 
@@ -88,7 +90,7 @@ class Review:
     def give_up(self, given: Any, output: Any, cause: str) -> Verdict:
         """Record that the output went unchecked."""
         logger.warning("An answer could not be checked: %s.", cause)
-        return self._checker.unverified(bare_case(self._recorder, given, output), cause)
+        return self._checker.unverified(self._bare_case(given, output), cause)
 
     @contextmanager
     def out_of_sight(self) -> Iterator[None]:
@@ -120,15 +122,18 @@ class Review:
         return _Check(case, self._resampler(call, structured=structured), None)
 
     def _untraced(self, given: Any, output: Any) -> Verdict:
-        case = bare_case(self._recorder, given, output)
+        case = self._bare_case(given, output)
         if isinstance(output, str | AIMessage) and asserts_nothing(case.answer.text, case.question):
-            reason = "The answer asserts nothing to check."
-            return self._checker.record(unscored(case, Status.DECLINED, reason))
+            return self._checker.declined(case, "The answer asserts nothing to check.")
         cause = (
             "the output matches no model call's text; if the chain transforms the answer, pass "
             "extract= to guard.wrap"
         )
         return self.give_up(given, output, cause)
+
+    def _bare_case(self, given: Any, output: Any) -> Case:
+        passages = retrieved(self._recorder, next(reversed(self._recorder.calls), None))
+        return replace(bare_case(self._recorder, given, output), retrieved=passages)
 
     def _resampler(self, call: Call, *, structured: bool) -> ModelResampler:
         request, model = call.request, self._options.model

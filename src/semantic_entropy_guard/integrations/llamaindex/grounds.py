@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from llama_index.core.llms import LLM
 
+from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace
+from semantic_entropy_guard.passages import Ranking
 from semantic_entropy_guard.prompts import find_question, other_text, take_passages
 
 
@@ -50,6 +52,23 @@ def real_passages(trace: Trace, step: Step) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def retrieved(
+    trace: Trace, steps: Sequence[Step], own_evidence: Sequence[str] | None = None
+) -> tuple[Passage, ...] | None:
+    """What the request retrieved, and what these steps and their sources were shown of it."""
+    prompt = [
+        text
+        for step in with_sources(trace, steps)
+        # Packing splits passages between calls and changes their spaces, but loses nothing.
+        for text in (step.passages if _shows_all(step) else _supplied(step))
+    ]
+    if found := trace.ranking.seen_in(prompt):
+        return found
+    if own_evidence is not None:
+        return Ranking(own_evidence).seen_in(prompt)
+    return () if trace.queries else None
+
+
 def question_of(trace: Trace, step: Step, message: str | None) -> str:
     """A step that answers a chat's `message` is taken to answer it as a model rewrote it."""
     earlier = trace.steps[: trace.steps.index(step)]  # a memory may have called a model too
@@ -67,6 +86,12 @@ def prompt_text(trace: Trace, step: Step, evidence: Sequence[str]) -> tuple[str,
     for draft in filter(str.strip, drafts):
         texts = [text.replace(draft, "\n") if text.count(draft) == 1 else text for text in texts]
     return other_text(texts, find_question(step.query))
+
+
+def _shows_all(step: Step) -> bool:
+    if not step.passages or not step.calls:
+        return False
+    return len(step.calls) > 1 or step.fits_in(step.calls[0])
 
 
 def _supplied(step: Step) -> list[str]:

@@ -24,7 +24,9 @@ from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import MetadataMode
 from llama_index_instrumentation import get_dispatcher
 
+from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.integrations.llamaindex.steps import Call, ModelResponse, Step, Trace
+from semantic_entropy_guard.passages import passage_of
 
 Stream = StreamingResponse | AsyncStreamingResponse
 
@@ -128,6 +130,7 @@ class _Spans(NullSpanHandler):
         elif isinstance(instance, BaseRetriever):
             nodes = result or []  # an engine of the user's own may leave the metadata out
             inner.trace.retrieved += [*_passages(nodes), *(node.get_content() for node in nodes)]
+            inner.trace.ranking.add(map(_ranked, nodes), ranks=True)
 
     span_drop = span_exit  # type: ignore[assignment]
 
@@ -159,6 +162,8 @@ def _entered(outer: Scope, span_id: str, bound: BoundArguments, instance: Any) -
     if method in ("synthesize", "get_response") and isinstance(instance, BaseSynthesizer):
         arguments = _by_name(bound)
         passages = arguments.get("text_chunks") or _passages(arguments.get("nodes", []))
+        if not trace.queries:  # the application did its own retrieval
+            trace.ranking.add(map(_ranked, arguments.get("nodes", [])))
         trace.steps.append(step := Step(query_in(bound), instance, method, arguments, passages))
         return replace(outer, step=step)
     return None
@@ -191,6 +196,13 @@ def _by_name(bound: BoundArguments) -> dict[str, Any]:
         else:
             named |= value if kind is Parameter.VAR_KEYWORD else {name: value}
     return named
+
+
+def _ranked(found: Any) -> Passage:
+    node, score = getattr(found, "node", found), getattr(found, "score", None)
+    return passage_of(
+        node.get_content(), node.metadata, id=node.node_id, source=node.ref_doc_id, score=score
+    )
 
 
 def _passages(nodes: Any) -> list[str]:

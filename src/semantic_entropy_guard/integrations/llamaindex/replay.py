@@ -1,14 +1,14 @@
 """Takes a step again on a copy of the model: one call, or a synthesizer on the same passages."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from types import MethodType
 from typing import Any
 
-from llama_index.core.llms import LLM, ChatMessage
+from llama_index.core.llms import LLM, ChatMessage, TextBlock
 from llama_index.core.llms.structured_llm import StructuredLLM
 from pydantic import BaseModel
 
@@ -65,6 +65,49 @@ class StepResampler:
         call = Call(self._model, "chat", {"messages": [ChatMessage(content=prompt)]})
         return StepResampler(self._model, self._step, call)
 
+    @property
+    def prompt(self) -> list[str]:
+        """Of a synthesizer that makes several calls, only its passages."""
+        if (call := self._only_call) is None:
+            return list(self._step.passages)
+        if call.method == "structured_predict":
+            return [call.arguments[name] for name in _variables(call)]
+        return [message.content or "" for message in call.messages if message.role != "assistant"]
+
+    @property
+    def identity(self) -> str:
+        step, call = self._step, self._only_call
+        if call is None:
+            templates = step.synthesizer.get_prompts() if step.synthesizer else {}
+            wording = [template.get_template() for template in templates.values()]
+            asked = [step.synthesizer, wording, step.query, step.passages]
+            return ModelSettings(self._model, {}).fingerprint(asked)
+        return ModelSettings(self._model, call.arguments).fingerprint(call.method)
+
+    def with_prompt(self, prompt: Sequence[str]) -> "StepResampler":
+        step, call = self._step, self._only_call
+        if call is None:
+            chunks = [text for text in prompt if text.strip()]
+            arguments = {"query_str": step.query, "text_chunks": chunks}
+            step = replace(step, method="get_response", arguments=arguments, passages=chunks)
+            return StepResampler(self._model, step, None)
+        edits: dict[str, Any]
+        if call.method == "chat":
+            texts = iter(prompt)
+            edits = {"messages": [_edited(message, texts) for message in call.messages]}
+        else:
+            names = ["prompt"] if call.method == "complete" else _variables(call)
+            edits = dict(zip(names, prompt, strict=True))
+        edited = Call(call.model, call.method, {**call.arguments, **edits})
+        return StepResampler(self._model, step, edited)
+
+    @property
+    def _only_call(self) -> Call | None:
+        """A synthesizer that cut its passages to fit would fill any room that an edit makes."""
+        calls = self._step.calls
+        is_alone = len(calls) == 1 and calls[0].text == self._step.text
+        return self._call or (calls[0] if is_alone else None)
+
     def _settings(self) -> ModelSettings:
         arguments = self._call.arguments if self._call else {}
         is_structured = self._call and self._call.method == "structured_predict"
@@ -120,6 +163,21 @@ def generations(text: str, calls: list[Call]) -> list[Generation]:
         other = details.get("text") or (details.get("message") or {}).get("content")
         firsts.append(described(other or "", details))
     return firsts
+
+
+def _variables(call: Call) -> list[str]:
+    """The texts that fill a template, with the context last, where added evidence goes."""
+    names = [name for name, value in call.arguments.items() if isinstance(value, str)]
+    return sorted(names, key=lambda name: "context" in name)
+
+
+def _edited(message: ChatMessage, texts: Iterator[str]) -> ChatMessage:
+    """The message with the next of these texts as its own. Its images and files stay."""
+    if message.role == "assistant" or (text := next(texts)) == (message.content or ""):
+        return message
+    others = [block for block in message.blocks if not isinstance(block, TextBlock)]
+    block = TextBlock(text=text if text.strip() else "-")  # providers refuse a blank message
+    return message.model_copy(update={"blocks": [*others, block]})
 
 
 def _with_choice(raw: dict[str, Any], index: int) -> dict[str, Any]:

@@ -16,7 +16,6 @@ from semantic_entropy_guard.actions import Actions
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checker import Checker, HeadStart
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.inquiry import unscored
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS, Hints
 from semantic_entropy_guard.integrations.llamaindex import grounds
 from semantic_entropy_guard.integrations.llamaindex.recorder import Scope
@@ -28,10 +27,11 @@ from semantic_entropy_guard.integrations.llamaindex.steps import (
     plain_model,
     text_of,
 )
+from semantic_entropy_guard.listener import checker_for
 from semantic_entropy_guard.prompts import other_text
 from semantic_entropy_guard.sampling.background import off_loop
 from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.verdict import Status, Verdict
+from semantic_entropy_guard.verdict import Verdict
 
 _Check = tuple[Case, StepResampler, HeadStart | None]
 
@@ -63,7 +63,7 @@ class Review:
         self.options, self.trace = options, Trace(active_span_id.get())
         self.scope = Scope(self.trace, query)
         self.checked: list[Step] = []
-        self._engine, self._checker = engine, options.checker
+        self._engine, self._checker = engine, checker_for(options.checker)
         self._bare = Case(
             query,
             Generation(""),
@@ -156,8 +156,8 @@ class Review:
         if question is None:
             message = query if isinstance(self._engine, BaseChatEngine) else None
             question = grounds.question_of(trace, step, message)
-        evidence = options.own_evidence(query, output)
-        evidence = grounds.real_passages(trace, step) if evidence is None else evidence
+        own_evidence = options.own_evidence(query, output)
+        evidence = grounds.real_passages(trace, step) if own_evidence is None else own_evidence
         case = replace(
             self._bare,
             question=question,
@@ -165,6 +165,7 @@ class Review:
             evidence=tuple(evidence),
             prompt_text=other_text(grounds.prompt_text(trace, step, evidence), question),
             schema=step.schema,
+            retrieved=grounds.retrieved(trace, [step], own_evidence),
         )
         # An `llm=` that the engine never called stands in for the engine's own.
         stand_in = None if grounds.by_model(trace, options.model) else options.model
@@ -183,10 +184,11 @@ class Review:
 
     def _declined(self, text: str) -> Verdict:
         reason = "The response holds no model's answer to check."
-        return self._checker.record(unscored(self._case(text), Status.DECLINED, reason))
+        return self._checker.declined(self._case(text), reason)
 
     def _case(self, text: str) -> Case:
-        return replace(self._bare, answer=Generation(text))
+        passages = grounds.retrieved(self.trace, self.trace.steps)
+        return replace(self._bare, answer=Generation(text), retrieved=passages)
 
 
 def _overall(verdicts: list[Verdict]) -> Verdict:

@@ -10,6 +10,7 @@ from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from pydantic import BaseModel
 
+from semantic_entropy_guard.passages import Ranking
 from semantic_entropy_guard.verdict import Verdict
 
 
@@ -82,6 +83,7 @@ class Trace:
     steps: list[Step] = field(default_factory=list)
     queries: list[str] = field(default_factory=list)  # what retrievers were asked
     retrieved: list[str] = field(default_factory=list)
+    ranking: Ranking = field(default_factory=Ranking)
     on_call: Callable[[Step, Call], None] | None = None
     on_chat_streamed: Callable[[str], None] | None = None
 

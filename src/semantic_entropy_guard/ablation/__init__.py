@@ -1,0 +1,1 @@
+"""Answers again with other evidence. Live traffic and the audit both go through here."""

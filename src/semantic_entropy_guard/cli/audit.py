@@ -1,0 +1,160 @@
+"""`seguard audit`."""
+
+import json
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from semantic_entropy_guard.cli import options
+
+
+def audit(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[MODULE:OBJECT... QUESTIONS]",
+            help="One or more chains or query engines, then a file of questions.",
+        ),
+    ] = None,
+    corpus: Annotated[
+        Path | None, Option(help="The documents that gold ids name, with `id` and `text`.")
+    ] = None,
+    document_id: Annotated[
+        str | None,
+        Option(metavar="KEY", help="A chunk's document id: a metadata key, or module:function."),
+    ] = None,
+    samples: Annotated[int | None, Option(help="Samples in each run, from 8.")] = None,
+    leave_one_out: Annotated[
+        int | None, Option(help="On how many questions each passage is left out. Default 50.")
+    ] = None,
+    cardinality: Annotated[
+        int | None, Option(help="How many answers a question could have. Default 16.")
+    ] = None,
+    concurrency: Annotated[int | None, Option(help="Model calls at once. Default 8.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would cost.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Don't resume an interrupted audit.")] = False,
+    run: Annotated[
+        list[Path] | None, Option(help="A retrieval run to audit alone, with no LLM. Repeatable.")
+    ] = None,
+    qrels: Annotated[Path | None, Option(help="The relevance judgements for --run.")] = None,
+    k: Annotated[int | None, Option("--k", min=1, help="The depth for --run.")] = None,
+    known: Annotated[
+        float | None,
+        Option(min=0, max=1, help="For --run: the share of questions known without evidence."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of text.")] = False,
+    out: Annotated[
+        Path | None, Option(dir_okay=False, help="Save the audit, for `seguard report`.")
+    ] = None,
+    nli: options.Nli = None,
+    embedder: options.Embedder = None,
+) -> None:
+    """Find a RAG pipeline's floor on error, and the part to fix first."""
+    if run or qrels or k or known is not None:
+        if arguments or not (run and qrels and k):
+            raise BadParameter("A run is audited with --run, --qrels and --k, and no pipeline.")
+        _require_free(out, [*run, qrels])
+        from semantic_entropy_guard.cli.audit_runs import audit_runs
+
+        audit_runs(
+            run, qrels, k, cardinality=cardinality, known=known or 0, as_json=as_json, out=out
+        )
+        return
+    if not arguments or len(arguments) < 2:
+        raise BadParameter("Give a pipeline and a file of questions, or --run, --qrels and --k.")
+    *specs, questions = arguments
+    _require_free(out, [Path(questions), corpus])
+    from contextlib import redirect_stdout
+
+    from semantic_entropy_guard.cli.audit_runs import show_audit
+    from semantic_entropy_guard.guard import SemanticEntropyGuard
+    from semantic_entropy_guard.rag.audit import named
+    from semantic_entropy_guard.rag.plan import Plan
+
+    with redirect_stdout(sys.stderr):  # whatever the pipeline prints must not spoil the JSON
+        settings: dict[str, Any] = {
+            "document_id": _imported(document_id) if ":" in (document_id or "") else document_id,
+            "samples": samples,
+            "leave_one_out": leave_one_out,
+            "cardinality": cardinality,
+            "concurrency": concurrency,
+        }
+        plan = Plan.read(questions, corpus, **settings)  # a bad file is found before a slow import
+        pipelines: dict[str, object] = {}
+        for spec in specs:
+            found = _imported(spec)
+            many = named(found) if isinstance(found, dict | list | tuple) else {"": found}
+            pipelines |= {f"{spec} {name}".strip(): one for name, one in many.items()}
+        if not dry_run:
+            resume = _progress_file(arguments, fresh=fresh)
+            guard = SemanticEntropyGuard(**options.guard_settings(nli=nli, embedder=embedder))
+            result = guard.audit(pipelines, questions, corpus=corpus, resume=resume, **settings)
+    if dry_run:
+        print(plan.cost(len(pipelines)))
+        return
+    try:
+        if as_json:
+            print(json.dumps(result.to_dict()))
+        else:
+            show_audit(result)
+    finally:  # a closed pipe must not cost the file
+        if out is not None:
+            result.save(out)
+            print(f"Saved. For a page: seguard report {out} --out audit.html", file=sys.stderr)
+
+
+def _require_free(out: Path | None, inputs: list[Path | None]) -> None:
+    """Refuse now what could only fail after the audit was paid for."""
+    if out is None:
+        return
+    if out.exists() and any(source and out.samefile(source) for source in inputs):
+        raise ValueError(f"--out would overwrite the input {out}: name another file.")
+    from tempfile import TemporaryFile
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=out.parent).close()
+
+
+def _imported(spec: Any) -> Any:
+    """The object that `package.module:name` or `path/file.py:name` stands for."""
+    from functools import reduce
+
+    module, _, name = spec.rpartition(":")
+    if not module or not name:
+        raise BadParameter(f"{spec!r} must be module:object, such as app:chain.")
+    folder = Path(module).parent if module.endswith(".py") else Path()
+    sys.path.insert(0, str(folder.absolute()))
+    loaded = import_module(_module_name(spec))
+    try:
+        return reduce(getattr, name.split("."), loaded)
+    except AttributeError:
+        raise ValueError(f"{module} has no {name!r}.") from None
+
+
+def _module_name(spec: str) -> str:
+    module = spec.rpartition(":")[0]
+    return Path(module).stem if module.endswith(".py") else module
+
+
+def _progress_file(arguments: list[str], *, fresh: bool) -> Path:
+    """Named after the application's code, so that an edited pipeline starts afresh."""
+    from semantic_entropy_guard.rag.journal import digest
+
+    own = [sys.modules[_module_name(spec)] for spec in arguments[:-1]]
+    folders = {Path(module.__file__).parent for module in own if module.__file__}
+    loaded = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    files = {Path(names["__file__"]) for names in loaded if names.get("__file__")}
+    code = [
+        file.read_bytes()
+        for file in sorted(files)
+        if folders.intersection(file.parents) and "site-packages" not in file.parts
+    ]
+    stem = f".seguard-audit-{digest(arguments)[:8]}"
+    path = Path(f"{stem}-{digest(code)[:8]}.sqlite")
+    for earlier in Path().glob(f"{stem}-*.sqlite"):
+        if fresh or earlier != path:
+            earlier.unlink()
+    return path

@@ -1,0 +1,159 @@
+"""What a request retrieved, how much of it reached the prompt, and whether the gold is in it."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from threading import Lock
+from typing import Any
+
+from semantic_entropy_guard.case import Case, Passage
+from semantic_entropy_guard.prompts import as_written
+from semantic_entropy_guard.verdict import Ranked, Retrieval
+
+# Where loaders and vector stores put a passage's id, its document's, and its score.
+_ID_KEYS = ("id", "_id", "chunk_id")
+_SOURCE_KEYS = ("doc_id", "document_id", "source", "file_name", "file_path")
+_SCORE_KEYS = ("score", "relevance_score")
+# A number is one word. Scripts without spaces are compared by character.
+_WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W\u0e00-\u0eff\u3000-\u9fff]+|\w")
+_IN_ANY_TEXT = ([], ["yes"], ["no"], ["true"], ["false"])
+_MAX_QUOTED_WORDS = 12
+
+
+def passage_of(
+    text: str,
+    metadata: Mapping[str, Any],
+    *,
+    id: str | None,
+    source: str | None = None,
+    score: object = None,
+) -> Passage:
+    """An id in the metadata comes before the framework's own, which is often a random one."""
+    ids = _texts([*map(metadata.get, _ID_KEYS), id])
+    sources = _texts([*map(metadata.get, _SOURCE_KEYS), source])
+    scores = (score, *map(metadata.get, _SCORE_KEYS))
+    return Passage(
+        text.strip(),
+        id=next(iter(ids), None),
+        source=next(iter(sources), None),
+        score=next((float(s) for s in scores if isinstance(s, Real) and math.isfinite(s)), None),
+        names=(*ids, *sources),
+        metadata=metadata,
+    )
+
+
+class Ranking:
+    """One request's passages, best first and each once, however often they pass by."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._passages = [Passage(text) for text in dict.fromkeys(map(str.strip, texts)) if text]
+        self._excerpts: dict[str, str] = {}  # what a compressor kept, and of which text
+        self._lock = Lock()  # retrievers may run side by side
+
+    def add(self, found: Iterable[Passage], *, ranks: bool = False) -> None:
+        """A list that `ranks` sets the order, unless it drops passages, as a reranker does."""
+        with self._lock:
+            earlier = list(self._passages)
+            places = [self._place(passage, earlier) for passage in found if passage.text]
+            order = list(dict.fromkeys(places))
+            if ranks and len(order) == len(self._passages):
+                self._passages = [self._passages[place] for place in order]
+
+    def seen_in(self, prompt: Sequence[str]) -> tuple[Passage, ...]:
+        """The passages, each with what the prompt shows of it."""
+        with self._lock:
+            passages, excerpts = list(self._passages), dict(self._excerpts)
+        written = as_written(prompt, [*(passage.text for passage in passages), *excerpts])
+        shown = {text: part for text, (part, _) in written.items()}
+        for excerpt, text in excerpts.items():
+            shown[text] = max(shown.get(text, ""), shown.get(excerpt, ""), key=len)
+        # One that lies inside a longer one is in the prompt too.
+        shown |= {p.text: p.text for p in passages if any(p.text in part for part in prompt)}
+        return tuple(replace(passage, shown=shown.get(passage.text, "")) for passage in passages)
+
+    def _place(self, new: Passage, earlier: Sequence[Passage]) -> int:
+        for place, known in enumerate(self._passages):
+            is_part = new.text == known.text or (place < len(earlier) and new.text in known.text)
+            if is_part and new.id in (None, known.id):
+                if new.text != known.text:
+                    self._excerpts[new.text] = known.text
+                if known.score is None and new.score is not None:
+                    self._passages[place] = replace(known, score=new.score)
+                return place
+        self._passages.append(new)
+        return len(self._passages) - 1
+
+
+@dataclass(frozen=True)
+class Gold:
+    """What is known of a question's right evidence and answer."""
+
+    ids: tuple[str, ...] = ()
+    references: tuple[str, ...] = ()
+
+    @classmethod
+    def of_request(cls, metadata: Mapping[str, Any]) -> "Gold":
+        ids = metadata.get("gold_ids", metadata.get("relevant_ids"))
+        return cls(_texts(ids), _texts(metadata.get("references")))
+
+    @property
+    def is_quotable(self) -> bool:
+        """Whether finding a reference in a passage would mean anything. A "yes" would not,
+        and a missing sentence may be there in other words."""
+        references = map(_words, self.references)
+        return any(w not in _IN_ANY_TEXT and len(w) <= _MAX_QUOTED_WORDS for w in references)
+
+    def is_quoted_in(self, text: str) -> bool:
+        """Whether the text holds a reference, as whole words."""
+        folded = text.casefold()
+        for words in map(_words, self.references):
+            if words not in _IN_ANY_TEXT and all(word in folded for word in words):
+                padded = " ".join(["", *_WORD.findall(folded), ""])
+                if f" {' '.join(words)} " in padded:
+                    return True
+        return False
+
+    def survives_in(self, passage: Passage) -> bool:
+        """Whether a gold passage is in the prompt, and not cut off before its answer."""
+        if passage.shown in ("", passage.text):
+            return bool(passage.shown)
+        return self.is_quoted_in(passage.shown) or not self.is_quoted_in(passage.text)
+
+
+def retrieval_of(case: Case) -> Retrieval | None:
+    """The record for a verdict, with recall where the request's metadata names its gold."""
+    passages, gold = case.retrieved, Gold.of_request(case.metadata)
+    if passages is None:
+        return None
+    marks: list[bool | None] = [None] * len(passages)
+    recall = in_prompt = None
+    if gold.ids and (not passages or any(passage.names for passage in passages)):
+        wanted = set(gold.ids)
+        marks = [not wanted.isdisjoint(passage.names) for passage in passages]
+        hits = [passage for passage, mark in zip(passages, marks, strict=True) if mark]
+        recall, in_prompt = (
+            len(wanted.intersection(name for p in some for name in p.names)) / len(wanted)
+            for some in (hits, filter(gold.survives_in, hits))
+        )
+    elif gold.is_quotable:
+        marks = [gold.is_quoted_in(passage.text) for passage in passages]
+        hits = [passage for passage, mark in zip(passages, marks, strict=True) if mark]
+        recall, in_prompt = float(bool(hits)), float(any(map(gold.survives_in, hits)))
+    ranked = (
+        Ranked(p.id, p.source, p.score, len(p.shown) / len(p.text), mark)
+        for p, mark in zip(passages, marks, strict=True)
+    )
+    return Retrieval(tuple(ranked), recall, in_prompt)
+
+
+def _texts(values: object) -> tuple[str, ...]:
+    """Of one name or number, or several. Metadata may hold anything, and the rest is ignored."""
+    items = values if isinstance(values, list | tuple | set | frozenset) else [values]
+    texts = (str(item).strip() for item in items if isinstance(item, str | Real))
+    return tuple(dict.fromkeys(filter(None, texts)))
+
+
+def _words(reference: str) -> list[str]:
+    return _WORD.findall(reference.casefold().removeprefix("the "))

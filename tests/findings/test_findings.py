@@ -162,6 +162,12 @@ def test_chunks_of_one_document_count_once_and_the_floor_falls_with_depth():
     assert [depth.floor.value for depth in found.by_depth] == [15 / 16] * 3 + [0]
 
 
+def test_one_passage_may_hold_all_the_gold():
+    passages = [SeenPassage(relevant=True, gold_ids=["a", "b"])] * 2
+    found = findings_of(seen(5, passages=passages, gold_ids=["a", "b"], needs_all=True))
+    assert [(depth.recall, depth.evidence_coverage) for depth in found.by_depth] == [(1, 1)] * 2
+
+
 def test_a_retriever_that_returns_nothing_has_no_recall():
     found = findings_of(seen(50, retrieved=False, real=0, passages=[]))
     assert (found.retrieval.recall, found.bottleneck) == (0, "retrieval")

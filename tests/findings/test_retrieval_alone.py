@@ -73,7 +73,7 @@ def test_a_document_listed_twice_counts_once(saved):
     ("name", "text"),
     [
         ("qrels.txt", "\ufeff# judged in May\r\n\r\nq1\t0\té  2\r\n"),
-        ("qrels.tsv", "query-id\tcorpus-id\tscore\nq1\té\t2\n"),
+        ("qrels.tsv", "query-id\tcorpus-id\tscore\nq1\te\u0301\t2\n"),
         ("qrels.csv", "\ufeffScore;Query ID;Corpus ID\r\n2.0;q1;é\r\n;;\r\n"),
         ("qrels.jsonl", '{"query-id": "q1", "corpus-id": "é", "score": 2}\n'),
         ("qrels.json", '{\n "q1": {"é": 2}\n}'),

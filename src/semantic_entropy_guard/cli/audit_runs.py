@@ -24,8 +24,6 @@ def audit_runs(
     as_json: bool = False,
     out: Path | None = None,
 ) -> None:
-    if out and out.exists() and any(out.samefile(source) for source in (*runs, qrels)):
-        raise ValueError(f"--out would overwrite the input {out}: name another file.")
     cardinality = DEFAULT_CARDINALITY if cardinality is None else cardinality
     audit = audit_retrieval(runs, qrels, k, cardinality=cardinality, known=known)
     if out:

@@ -21,7 +21,9 @@ _REFERENCES_READ = 2  # of a long list of aliases, the model reads the closest
 _ANSWER_CHARACTERS = 600
 _LATIN_ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
 # Function words that can be all that tells two answers apart: May 5, vitamin A, Charles I.
-_SMALL_NAME = re.compile(r"\b(?:May|US|IT)\b|(?<=\w )[A-Z]\b(?![.'])")
+_SMALL_NAME = re.compile(r"\b(?:May|US|IT)\b|(?<=\w )[A-Z]\b(?!'|\. ?\w)|^[A-Z](?=[):]|\.?$)")
+# Where order matters, and no word may stand in for another: B12, 2021-03-04, a score of 3-1.
+_CODE = re.compile(r"\b(?:[a-z]{1,20}-?\d\w*|\d{1,20}(?:[-/]\d+)+)", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"\W*(?:(yes|true)|no|false)(?: ?[.,;:!(—]| -|\W*$)", re.IGNORECASE)
 _FULL_NAME = re.compile(r"([A-Z][a-z]+)(?: [A-Z][a-z]*\.?){0,2} (?!Jr|Sr)([A-Z][a-z'][\w'-]+)")
 _ASKS_WHO = re.compile(r"\bwhom?\b", re.IGNORECASE)
@@ -46,6 +48,11 @@ class _Text(Reading):
         return frozenset(name.casefold() for name in _SMALL_NAME.findall(self.text))
 
     @cached_property
+    def codes(self) -> frozenset[str]:
+        letters = frozenset(name for name in self.small_names if len(name) == 1)
+        return letters.union(_CODE.findall(self.text.casefold()))
+
+    @cached_property
     def terms(self) -> frozenset[str]:
         """The words that it can't do without. Figures are compared apart, with their units."""
         words = content_words(self.figures.wording) | self.small_names
@@ -64,6 +71,7 @@ class _Text(Reading):
         return (
             bool(other.terms or other.figures.quantities)
             and other.terms <= self.words | self.tokens | self.small_names
+            and set(_CODE.findall(other.text.casefold())) <= self.codes
             and not other.figures.unsourced(self.figures)
             and not other.figures.conflict_with(self.figures)
         )
@@ -101,13 +109,24 @@ def _ruling(question: _Text, answer: _Text, references: list[_Text]) -> bool | l
 def _by_rule(question: _Text, answer: _Text, reference: _Text) -> bool | None:
     if reference.says_yes is not None:
         return None if answer.says_yes is None else answer.says_yes == reference.says_yes
-    if reference.figures.conflict_with(answer.figures):
+    if not WORD.search(reference.text):
+        return reference.text in answer.text
+    if reference.figures.conflict_with(answer.figures) or _has_other_code(answer, reference):
         return False
     stated = answer if reference.affirmed != reference else answer.affirmed
     # An answer that repeats the question holds all of its choices.
     if stated.holds(reference) and not question.holds(reference):
         return True
     return _is_shortened(question, stated, reference) or None
+
+
+def _has_other_code(answer: _Text, reference: _Text) -> bool:
+    """Whether it lacks a code of the reference, and has another of the same shape."""
+    given, lacking = (
+        {re.sub(r"\d", "0", re.sub("[a-z]", "a", code)) for code in codes}
+        for codes in (answer.codes - reference.codes, reference.codes - answer.codes)
+    )
+    return bool(given & lacking)
 
 
 def _is_shortened(question: _Text, answer: _Text, reference: _Text) -> bool:

@@ -105,9 +105,8 @@ def _retrieval(
     needed = np.array([passage_ranking.depth_needed(one) for one in traced])
     by_depth = []
     for k in ranked.recall_at:
-        floor = knowledge and floor_of(
-            (needed <= k) | leaked, knowledge, ranked.groups, cardinality
-        )
+        there = (needed <= k) | leaked
+        floor = floor_of(there, knowledge, ranked.groups, cardinality) if knowledge else None
         by_depth.append(ranked.at_depth(k, float(np.mean(needed <= k)), floor))
     retrieved = np.isfinite(needed)
     summary = ranked.summary(float(retrieved.mean()), passage_ranking.scored_passages(traced))

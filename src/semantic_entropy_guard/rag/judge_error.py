@@ -11,8 +11,8 @@ from semantic_entropy_guard.rag.estimates import Floats
 class JudgeError(BaseModel, frozen=True):
     """The most that a judge is taken to err."""
 
-    false_accept: float = Field(0, ge=0)  # the share of wrong answers that it accepts
-    false_reject: float = Field(0, ge=0)  # the share of right answers that it rejects
+    false_accept: float = Field(default=0, ge=0)  # the share of wrong answers that it accepts
+    false_reject: float = Field(default=0, ge=0)  # the share of right answers that it rejects
 
     @model_validator(mode="after")
     def _beats_chance(self) -> Self:

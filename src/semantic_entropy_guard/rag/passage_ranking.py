@@ -21,7 +21,9 @@ def ranked_of(observations: Sequence[Observation]) -> Ranked:
         run[str(number)] = {name: float(-rank) for rank, name in enumerate(names)}
     ranked = Ranked.of(run, qrels, k, groups_of([one.gold_ids for one in observations]))
     hits = [sum(bool(_gold_in(p, one)) for p in one.passages) for one in observations]
-    return replace(ranked, precision=np.array(hits) / k)
+    # One long passage can hold several gold ones, which a ranking of documents can't express.
+    recall_at = {d: np.array([_recall(one, d) for one in observations]) for d in ranked.recall_at}
+    return replace(ranked, precision=np.array(hits) / k, recall_at=recall_at)
 
 
 def depth_needed(observation: Observation) -> float:
@@ -31,9 +33,9 @@ def depth_needed(observation: Observation) -> float:
     ranks = [rank for rank, passage in enumerate(observation.passages, 1) if passage.relevant]
     if not observation.needs_all:
         return min(ranks, default=1)
-    if observation.gold_ids:
-        ranks = [n for n, name in enumerate(_documents(observation), 1) if name.startswith("gold")]
-    return max(ranks, default=1)
+    # From the last to the first, so that each gold id is left with its best rank.
+    best = {name: rank for rank in ranks[::-1] for name in observation.passages[rank - 1].gold_ids}
+    return max(best.values() or ranks, default=1)
 
 
 def scored_passages(observations: Sequence[Observation]) -> list[tuple[float, bool]]:
@@ -54,6 +56,11 @@ def _gold_in(passage: SeenPassage, observation: Observation) -> list[int]:
             index for index, name in enumerate(observation.gold_ids) if name in passage.gold_ids
         ]
     return [0] if passage.relevant else []
+
+
+def _recall(observation: Observation, depth: int) -> float:
+    found = {index for p in observation.passages[:depth] for index in _gold_in(p, observation)}
+    return len(found) / (len(observation.gold_ids) or 1)
 
 
 def _documents(observation: Observation) -> Iterator[str]:

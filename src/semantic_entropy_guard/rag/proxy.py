@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.errors import SetupError, require_number
-from semantic_entropy_guard.rag.estimates import Flags, Floats, Groups, mean_of
+from semantic_entropy_guard.rag.estimates import mean_of
 from semantic_entropy_guard.rag.figures import Estimate, ProxyReading
 
+Ints = NDArray[np.int_]
 Reader = Callable[[str, list[str]], str]
 _RECALLS = tuple(step / 20 for step in range(21))
 # The passages that a retrieval returns when it finds the fact, and when it misses.
@@ -70,7 +72,8 @@ def calibrate_proxy(
     """
     require_cardinality(cardinality)
     require_number("questions", questions, 20, 1_000_000)
-    for recall in recalls or [None]:
+    require_number("The number of recalls", len(recalls), 1)
+    for recall in recalls:
         require_number("Each recall", recall, 0, 1)
     rng, levels = random.Random(seed), sorted(set(recalls))
     # Each question's fact, and then the wrong ones that may stand in for it.
@@ -87,7 +90,7 @@ def calibrate_proxy(
             for shown in (codes[:, :when_found], codes[:, 1 : 1 + when_missed])
         )
         curves[name] = tuple(
-            _information(*np.where(place < recall, found, missed), cardinality) for recall in levels
+            _information(np.where(place < recall, found, missed), cardinality) for recall in levels
         )
     return ProxyCurves(cardinality=cardinality, recalls=tuple(levels), bits=curves)
 
@@ -97,26 +100,33 @@ def default_curves(cardinality: int) -> ProxyCurves:
     return calibrate_proxy(cardinality)
 
 
-def _seen(shown: Groups, facts: Groups, reader: Reader | None, rng: random.Random) -> Groups:
+def _seen(shown: Ints, facts: Ints, reader: Reader | None, rng: random.Random) -> Ints:
     """Two rows: how many facts each question's text names, and whether the true one is there."""
-    named = [set(row) for row in shown.tolist()]
-    for number, row in enumerate(shown.tolist() if reader else ()):
-        passages = [f"The code of vault {number} is K{code}." for code in rng.sample(row, len(row))]
-        text = reader(f"What is the code of vault {number}?", passages) if reader else ""
-        named[number] = {int(code) for code in _CODE.findall(text)} & set(row)
+    named = shown.tolist()
+    if reader:
+        named = [_passed_on(reader, number, codes, rng) for number, codes in enumerate(named)]
     held = [fact in codes for fact, codes in zip(facts.tolist(), named, strict=True)]
     return np.array([[len(codes) for codes in named], held])
 
 
-def _information(sizes: Groups, held: Groups, cardinality: int) -> Estimate:
+def _passed_on(reader: Reader, number: int, codes: list[int], rng: random.Random) -> set[int]:
+    shuffled = rng.sample(codes, len(codes))  # or the first would always be the true one
+    passages = [f"The code of vault {number} is K{code}." for code in shuffled]
+    text = reader(f"What is the code of vault {number}?", passages)
+    if not isinstance(text, str):
+        raise SetupError(f"reader must return text, not {type(text).__name__}.")
+    return {int(code) for code in _CODE.findall(text)}.intersection(codes)
+
+
+def _information(seen: Ints, cardinality: int) -> Estimate:
     """H(F) less the cross-entropy of a decoder that learned from all the other questions.
 
     It learns only how often so many named facts include the true one. A confusion matrix over
     all facts would need far more questions, and would overstate the information.
     """
+    sizes, held = seen
     alike, right = np.bincount(sizes)[sizes] - 1, np.bincount(sizes, held)[sizes] - held
     by_chance = sizes / cardinality
     trust = (right + by_chance) / (alike + 1)
-    is_held: Flags = held.astype(np.bool_)
-    odds: Floats = np.where(is_held, trust, 1 - trust) / np.where(is_held, by_chance, 1 - by_chance)
+    odds = np.where(held, trust, 1 - trust) / np.where(held, by_chance, 1 - by_chance)
     return mean_of([np.log2(odds)], np.arange(len(sizes)), within=(0, math.log2(cardinality)))

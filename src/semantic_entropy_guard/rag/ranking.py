@@ -60,7 +60,7 @@ class Ranked:
             precision=self.precision.mean(),
             ndcg=self.ndcg.mean(),
             mrr=self.reciprocal_rank.mean(),
-            mrr_at_k=np.mean(self.reciprocal_rank * (self.first_relevant <= self.k)),
+            mrr_at_k=float(np.mean(self.reciprocal_rank * (self.first_relevant <= self.k))),
             evidence_coverage=evidence_coverage,
             score_auroc=auroc(scores, relevant),
             score_calibration_error=gap,

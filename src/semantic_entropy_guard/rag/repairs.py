@@ -42,7 +42,7 @@ def repairs_of(outcomes: Outcomes, judge: JudgeError) -> Repairs:
         retrieval=retrieval,
         context=context,
         generator=generator,
-        needs_two=np.mean(~outcomes.in_prompt * (1 - np.nan_to_num(outcomes.gold, nan=1))),
+        needs_two=float(np.mean(~outcomes.in_prompt * (1 - np.nan_to_num(outcomes.gold, nan=1)))),
         upper_limits=untried,
         bottleneck=leader if is_clear else "undecided",
     )

@@ -7,9 +7,14 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 from semantic_entropy_guard.files.csv_rows import csv_rows
-from semantic_entropy_guard.files.json_rows import MAX_DOCUMENT_CHARACTERS, json_lines
+from semantic_entropy_guard.files.json_rows import (
+    MAX_DOCUMENT_CHARACTERS,
+    json_document,
+    json_lines,
+)
 from semantic_entropy_guard.files.row import BadRow, Row, numbered_lines, undecodable
 
 MAX_GRADE = 10_000  # trec_eval keeps a counter for every grade up to the highest
@@ -51,6 +56,8 @@ def _numbered(path: Path, layout: tuple[str, ...]) -> Iterator[tuple[str, str, s
         try:
             for place, query, document, value in _entries(file, path.suffix.lower(), layout):
                 is_empty = False
+                # Ids are often file names, whose accents macOS spells in another way.
+                query, document = normalize("NFC", query), normalize("NFC", document)
                 yield place, query, document, _number(place, value)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
@@ -63,10 +70,13 @@ def _entries(file: TextIO, suffix: str, layout: tuple[str, ...]) -> Iterator[Ent
     file.seek(0)
     if "\0" in start:
         raise ValueError("This is not UTF-8 text: unpack the file, or save it as UTF-8.")
-    is_json = start.lstrip().startswith("{")
-    if _BEIR_HEADER.search(start) or suffix == ".csv":
-        return _from_rows(json_lines(file) if is_json else csv_rows(file, _BEIR))
-    return _from_mapping(file) if is_json else _from_columns(file, layout)
+    has_names = _BEIR_HEADER.search(start)
+    if start.lstrip().startswith("{") or suffix in (".json", ".jsonl"):
+        read = json_document if suffix == ".json" else json_lines
+        return _from_rows(read(file)) if has_names else _from_mapping(file)
+    if has_names or suffix == ".csv":
+        return _from_rows(csv_rows(file, _BEIR))
+    return _from_columns(file, layout)
 
 
 def _from_columns(file: TextIO, layout: tuple[str, ...]) -> Iterator[Entry]:
@@ -105,9 +115,9 @@ def _from_mapping(file: TextIO) -> Iterator[Entry]:
         queries = json.loads(text, object_pairs_hook=tuple)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"Torn or invalid JSON ({error}).") from None
-    for query, documents in queries:
+    for query, documents in queries if isinstance(queries, tuple) else [("", None)]:
         if not isinstance(documents, tuple):
-            raise ValueError(f'query {query!r}: JSON must be {{"query": {{"document": score}}}}.')
+            raise ValueError('JSON must be {"query id": {"document id": score}}.')
         for document, value in documents:
             if undecodable(1, query + document):
                 raise ValueError("The text is not UTF-8: save the file as UTF-8.")

@@ -20,6 +20,7 @@ def of_pipeline(findings: Findings) -> tuple[str, ...]:
             _headline(floor, repairs),
             f"It gets {share(error)} of answers wrong. {_least_error(floor)}",
             _gains(repairs),
+            "Ranges are 95% intervals, widened for mistakes in judging the answers.",
         ]
     else:
         said = [_without_floor(findings)]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval
 from semantic_entropy_guard.rag.stored import Audit
 from tests.report.parts import observation, starved
@@ -40,6 +42,13 @@ def test_an_audit_of_retrieval_alone_has_a_floor_and_no_answers(report, tmp_path
     assert "because no model was run" in page.text("lost1")
     assert "2 50% 47%" in page.text("depth1")
     assert "No model was asked" in page.text("answers1")
+
+
+def test_an_audit_in_format_1_is_reported_however_it_was_saved(report, tmp_path):
+    fixture = Path(__file__).parents[1] / "findings" / "fixtures" / "audit-format-1.json"
+    resaved = tmp_path / fixture.name
+    resaved.write_text(fixture.read_text("utf-8"), encoding="utf-8-sig", newline="\r\n")
+    assert Audit.load(fixture).findings.sentences[0] in report(resaved).text()
 
 
 def test_an_audit_takes_no_labels(seguard, tmp_path):

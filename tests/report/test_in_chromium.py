@@ -78,12 +78,13 @@ def test_markup_in_a_log_stays_text(opened, tmp_path):
         clusters=(Cluster((MARKUP,), 1.0),),
         claims=(Claim(MARKUP, 0.9, (3, 20), alternatives=(MARKUP,), evidence=MARKUP),),
         evidence=(MARKUP, "x" * 500),
+        prompt_text=(MARKUP,),
         retrieval=Retrieval((Ranked(MARKUP, None, 0.5, 1.0),)),
     )
     page = opened(write_log(tmp_path / "<img src=x>.jsonl", [one]), "--find", MARKUP)
     page.click(".list summary")
     page.wait_for_selector(".opened")
-    assert page.inner_text("main").count(MARKUP) == 12
+    assert page.inner_text("main").count(MARKUP) == 13
     assert page.locator("img").count() == 0 and page.title().endswith("<img src=x>.jsonl")
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("() => document.documentElement.scrollWidth") == 380

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -33,16 +33,12 @@ def demo(
         guard.checker.scoring.models.load()
         safe = guard.wrap(chain, include_verdict=True)
 
-    statuses: Counter[str] = Counter()
-    labelled: list[dict[str, Any]] = []
+    verdicts = []
     for number, (question, known) in enumerate(QUESTIONS.items(), start=1):
         with display.working(f"Question {number} of {len(QUESTIONS)}"):
             unguarded, guarded = chain.invoke(question), safe.invoke(question)
         verdict = guarded.verdict
-        statuses[verdict.status] += 1
-        # The island is fictional, so whatever the corpus doesn't say is made up.
-        correct = known is not None and known.casefold() in verdict.answer.casefold()
-        labelled.append(verdict.to_dict() | {"correct": None if verdict.risk is None else correct})
+        verdicts.append(verdict)
         rows = {
             "Question": question,
             "The corpus says": known or "(nothing)",
@@ -53,18 +49,10 @@ def demo(
             "Reason": verdict.reason,
         }
         display.show("", display.facts(rows))
+    statuses = Counter(str(verdict.status) for verdict in verdicts)
     display.show("", f"{len(QUESTIONS)} questions: {display.tally(statuses)}.")
     if report:
-        _write_report(labelled, report)
+        from semantic_entropy_guard.cli.demo_report import write_report
+
+        write_report(verdicts, list(QUESTIONS.values()), guard.checker.scoring.models, report)
         display.show(f"Wrote {report}.")
-
-
-def _write_report(verdicts: list[dict[str, Any]], out: Path) -> None:
-    from semantic_entropy_guard.files.row import Row
-    from semantic_entropy_guard.report.listing import Listing
-    from semantic_entropy_guard.report.page import write_page
-    from semantic_entropy_guard.report.traffic import Traffic
-
-    traffic = Traffic(Listing(), labels=None)
-    traffic.read(Row(line, verdict) for line, verdict in enumerate(verdicts, start=1))
-    write_page(traffic, out, name="seguard demo")

@@ -35,7 +35,8 @@ def card(entry: Entry, correct: bool | None, facts: Mapping[str, str]) -> dict[s
             for meaning in entry.clusters
         ],
         "parts": [_part(part, part in marked) for part in entry.claims],
-        "evidence": [_clipped(text) for text in (*entry.evidence, *entry.prompt_text)],
+        "evidence": [_clipped(text) for text in entry.evidence],
+        "prompt": [_clipped(" ".join(text.split())) for text in entry.prompt_text],
         "passages": [_passage(p) for p in entry.retrieval.passages] if entry.retrieval else [],
         "facts": [(name, _clipped(text)) for name, text in {**facts, **figures}.items() if text],
     }

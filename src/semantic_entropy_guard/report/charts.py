@@ -44,7 +44,7 @@ class Line:
 def chart(lines: Sequence[Line], x_label: str, x_kind: str) -> Markup:
     """Shares against x, which is a "rank", a "share" or a "risk". The page draws the legend."""
     with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}):
-        figure = Figure(figsize=(5.6, 3.2), layout="constrained")
+        figure = Figure(figsize=(5.6, 3), layout="constrained")
         axes = figure.subplots()
         for line in lines:
             axes.plot(

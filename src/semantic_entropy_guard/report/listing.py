@@ -4,8 +4,9 @@ import heapq
 import json
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from semantic_entropy_guard.report.cards import card
@@ -19,16 +20,14 @@ MAX_BYTES = 24_000_000
 class _Candidate:
     priority: tuple[float, ...]
     number: int
-    entry: Entry = field(compare=False)
-    correct: bool | None = field(compare=False)
-    facts: Mapping[str, str] = field(compare=False)
-    _json: str = field(default="", compare=False)
+    card: Callable[[], object] | str = field(compare=False)
 
     @property
     def json(self) -> str:
         """Made only once the answer has a place, which most in a long log never get."""
-        self._json = self._json or json.dumps(card(self.entry, self.correct, self.facts))
-        return self._json
+        if not isinstance(self.card, str):
+            self.card = json.dumps(self.card())  # which also lets go of the uncut texts
+        return self.card
 
 
 class _Shelf:
@@ -39,17 +38,17 @@ class _Shelf:
         self._bytes = 0
         self._bar: tuple[float, ...] = (-math.inf,)  # the highest priority that lost its place
 
-    def offer(self, candidate: _Candidate) -> Iterator[_Candidate]:
-        """Yields those that have no place."""
+    def offer(self, candidate: _Candidate) -> list[_Candidate]:
+        """Returns those that have no place."""
         if candidate.priority <= self._bar:
-            yield candidate
-            return
+            return [candidate]
         heapq.heappush(self.held, candidate)
         self._bytes += len(candidate.json)
+        ousted = []
         while len(self.held) > MAX_ANSWERS // 2 or self._bytes > MAX_BYTES // 2:
-            lowest = heapq.heappop(self.held)
+            ousted.append(lowest := heapq.heappop(self.held))
             self._bytes, self._bar = self._bytes - len(lowest.json), lowest.priority
-            yield lowest
+        return ousted
 
 
 class Listing:
@@ -65,11 +64,10 @@ class Listing:
             return
         self.offered += 1
         priority = (-1 if entry.risk is None else entry.risk, self._chance.random())
-        for other in self._riskiest.offer(
-            _Candidate(priority, self.offered, entry, correct, facts)
-        ):
+        candidate = _Candidate(priority, self.offered, partial(card, entry, correct, facts))
+        for other in self._riskiest.offer(candidate):
             other.priority = (self._chance.random(),)
-            list(self._sample.offer(other))
+            self._sample.offer(other)
 
     @property
     def riskiest(self) -> int:

@@ -42,8 +42,6 @@ def _environment() -> Environment:
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
     )
     style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))

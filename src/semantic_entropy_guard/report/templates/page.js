@@ -42,6 +42,7 @@ function opened(card) {
     block("Meanings among the answer and its samples (the answer's is first)", "ul", "meanings", card.meanings.map(meaning)),
     block("Risk of each sentence or field", "ul", "parts", card.parts.map(part)),
     block("Evidence in the prompt", "ol", "evidence", card.evidence.map(item)),
+    block("The rest of the prompt", "ul", "", card.prompt.map(item)),
     block("Retrieved, best first", "ol", "", card.passages.map(item)),
     block("Details", "dl", "", card.facts.flatMap(fact)),
   );
@@ -68,6 +69,7 @@ function searchable(card) {
     card.reason,
     card.meanings.map(([, texts]) => texts.map(([wording]) => wording)),
     card.evidence,
+    card.prompt,
     card.passages,
     card.facts.map(([, value]) => value),
   ].flat(2).join("\n").toLowerCase();

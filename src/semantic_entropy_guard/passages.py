@@ -18,7 +18,7 @@ _SOURCE_KEYS = ("doc_id", "document_id", "source", "file_name", "file_path")
 _SCORE_KEYS = ("score", "relevance_score")
 # A number is one word. Scripts without spaces are compared by character.
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W\u0e00-\u0eff\u3000-\u9fff]+|\w")
-_IN_ANY_TEXT = ([], ["yes"], ["no"], ["true"], ["false"])
+_IN_ANY_TEXT: tuple[list[str], ...] = ([], ["yes"], ["no"], ["true"], ["false"])
 _MAX_QUOTED_WORDS = 12
 
 
@@ -55,8 +55,10 @@ class Ranking:
     def add(self, found: Iterable[Passage], *, ranks: bool = False) -> None:
         """A list that `ranks` sets the order, unless it drops passages, as a reranker does."""
         with self._lock:
-            earlier = list(self._passages)
-            places = [self._place(passage, earlier) for passage in found if passage.text]
+            earlier, by_text = len(self._passages), dict[str, list[int]]()
+            for place, passage in enumerate(self._passages):
+                by_text.setdefault(passage.text, []).append(place)
+            places = [self._place(passage, by_text, earlier) for passage in found if passage.text]
             order = list(dict.fromkeys(places))
             if ranks and len(order) == len(self._passages):
                 self._passages = [self._passages[place] for place in order]
@@ -73,17 +75,20 @@ class Ranking:
         shown |= {p.text: p.text for p in passages if any(p.text in part for part in prompt)}
         return tuple(replace(passage, shown=shown.get(passage.text, "")) for passage in passages)
 
-    def _place(self, new: Passage, earlier: Sequence[Passage]) -> int:
-        for place, known in enumerate(self._passages):
-            is_part = new.text == known.text or (place < len(earlier) and new.text in known.text)
-            if is_part and new.id in (None, known.id):
-                if new.text != known.text:
-                    self._excerpts[new.text] = known.text
-                if known.score is None and new.score is not None:
-                    self._passages[place] = replace(known, score=new.score)
-                return place
-        self._passages.append(new)
-        return len(self._passages) - 1
+    def _place(self, new: Passage, by_text: dict[str, list[int]], earlier: int) -> int:
+        """Where the passage is, or one of the `earlier` ones that it was cut from."""
+        passages, text = self._passages, self._excerpts.get(new.text, new.text)
+        places = by_text.get(text) or (n for n in range(earlier) if text in passages[n].text)
+        place = next((n for n in places if new.id in (None, passages[n].id)), len(passages))
+        if place == len(passages):
+            passages.append(new)
+            by_text.setdefault(new.text, []).append(place)
+        known = passages[place]
+        if new.text != known.text:
+            self._excerpts[new.text] = known.text
+        if known.score is None and new.score is not None:
+            passages[place] = replace(known, score=new.score)
+        return place
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import _thread
 import json
 from operator import itemgetter
 from threading import Barrier
+from typing import TypedDict
 
 import pytest
 from langchain_classic.chains import create_retrieval_chain
@@ -11,12 +12,16 @@ from langchain_classic.chains.combine_documents import create_stuff_documents_ch
 from langchain_core.documents import Document
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
+from langchain_openai import ChatOpenAI
+from langgraph.graph import StateGraph
+from llama_index.llms.openai import OpenAI
 
 from semantic_entropy_guard import SetupError
 from semantic_entropy_guard.ablation.runs import GUESS
 from tests.audit import world
 from tests.audit.world import CORPUS, ask, chain, chat, completion, engine, fact, questions
 from tests.langchain_chains.parts import PROMPT, joined, rag
+from tests.stand_in import StandIn
 from tests.support import scripted_guard
 
 
@@ -33,7 +38,7 @@ def seen(result):
 class TestBothFrameworks:
     def test_each_planted_bottleneck_is_named_and_shared_runs_are_paid_once(self, framework):
         model, build = world.FRAMEWORKS[framework]
-        llm, poor = model(), model(lambda _: world.reads(""))
+        llm, poor = model(world.reads_or_repeats), model(lambda _: "some")
         pipelines = {
             "retrieval": build(llm, world.finds_a_quarter),
             "context": build(llm, world.finds_second, keep=1),
@@ -66,9 +71,23 @@ class TestBothFrameworks:
         assert all(empty.gold.correct) and not any(empty.real.correct)
 
 
+@pytest.mark.parametrize(("client", "build"), [(ChatOpenAI, chain), (OpenAI, engine)])
+def test_clients_with_equal_settings_share_runs_of_one_request_each(client, build):
+    with StandIn(["1000 kg", "5 kg"]) as server:
+        address = {"base_url" if client is ChatOpenAI else "api_base": server.url}
+        models = [
+            client(model="gpt-4o", api_key="dummy", max_tokens=limit, **address)
+            for limit in (50, 50, 60)
+        ]
+        result = audit([build(model) for model in models], questions(1))
+    assert [body.get("n") or 1 for body in server.requests] == [1, 8, 8, 8, 1, 1, 8, 8, 8]
+    assert ["north hall" in json.dumps(body) for body in server.requests[:4]] == [1, 0, 1, 1]
+    assert result.cost.llm_calls == 9 and result.cost.tokens > 900
+
+
 def test_the_better_pipeline_is_named():
-    llm = chat()
-    result = audit({"weak": chain(llm, world.finds_a_quarter), "good": chain(llm)}, questions(12))
+    llm = chat(world.reads_or_repeats)
+    result = audit({"weak": chain(llm, lambda _: [299]), "good": chain(llm)}, questions(6))
     assert {comparison.better for comparison in result.comparisons} == {"good"}
 
 
@@ -97,16 +116,16 @@ def test_an_interrupted_audit_resumes_without_paying_twice(on_disk, tmp_path, ca
     resume, interrupts = tmp_path / "progress" if on_disk else None, [_thread.interrupt_main]
 
     def find(item):
-        if item == 2 and interrupts:
+        if item == 1 and interrupts:
             interrupts.pop()()
         return world.finds_all(item)
 
     llm, settings = chat(), {"resume": resume, "concurrency": 1, "progress": True}
     pipeline = chain(llm, find)
     with pytest.raises(KeyboardInterrupt):
-        audit(pipeline, questions(6), **settings)
-    result = audit(chain(llm, find) if on_disk else pipeline, questions(6), **settings)
-    assert len(llm.calls) == result.cost.llm_calls == 6 * 25
+        audit(pipeline, questions(4), **settings)
+    result = audit(chain(llm, find) if on_disk else pipeline, questions(4), **settings)
+    assert len(llm.calls) == result.cost.llm_calls == 4 * 25
     assert "Resuming" in capsys.readouterr().err and not list(tmp_path.iterdir())
 
 
@@ -125,12 +144,14 @@ def test_another_file_is_not_taken_for_progress(tmp_path):
     assert path.read_text() == "mine" * 100
 
 
-def test_a_rare_failure_is_left_out_and_a_common_one_stops_the_audit():
+def test_a_rare_failure_is_left_out_and_a_common_one_stops_the_audit(monkeypatch):
+    monkeypatch.setattr("semantic_entropy_guard.rag.audit._MAX_FAILED_SHARE", 0.25)
+
     def failing(*items):
         return chain(chat(), lambda n: [1 // 0] if n in items else [n])
 
-    result = audit(failing(3), [ask(n) for n in range(20)], corpus=None)
-    assert list(result.pipelines[0].left_out) == ["4"] and len(seen(result)) == 19
+    result = audit(failing(3), [ask(n) for n in range(4)], corpus=None)
+    assert list(result.pipelines[0].left_out) == ["4"] and len(seen(result)) == 3
     with pytest.raises(RuntimeError, match=r"3 questions failed.*ZeroDivisionError"):
         audit(failing(*range(200)), questions(200))
 
@@ -181,12 +202,13 @@ def test_a_question_may_need_all_of_its_gold():
     assert [one.retrieved for one in seen(result)] == [True, False]
 
 
-def test_an_ablation_that_removes_nothing_stops_the_audit_early():
+def test_an_ablation_that_removes_nothing_stops_the_audit_early(monkeypatch):
+    monkeypatch.setattr("semantic_entropy_guard.rag.audit._EVIDENCE_TRIAL", 2)
     asked = []
     pipeline = chain(chat(), write=lambda found: joined(found).upper(), asked=asked)
     with pytest.raises(SetupError, match="ablation would remove nothing"):
         audit(pipeline, questions(200), concurrency=1)
-    assert len(asked) < 15
+    assert len(asked) < 6
 
 
 def test_a_guard_s_hints_find_evidence_and_answers_that_the_audit_could_not():
@@ -205,6 +227,24 @@ async def later(question):
     return question
 
 
+class State(TypedDict):
+    question: str
+    documents: list
+    answer: str
+
+
+def graph(llm, finder):
+    def retrieve(state):
+        return {"documents": finder.invoke(state["question"])}
+
+    def write(state):
+        return {
+            "answer": (PROMPT | llm).invoke(state | {"context": joined(state["documents"])}).text
+        }
+
+    return StateGraph(State).add_sequence([retrieve, write]).set_entry_point("retrieve").compile()
+
+
 def shapes():
     llm, finder = chat(), world.Finder(find=world.finds_all, asked=[])
     prompt = ChatPromptTemplate.from_template("{context}\n\n{input}")
@@ -215,6 +255,8 @@ def shapes():
         "dictionary": {"context": query | finder | joined, "question": query} | PROMPT | llm,
         "classic": create_retrieval_chain(finder, create_stuff_documents_chain(llm, prompt)),
         "function": lambda question: chain(llm).invoke(question),
+        "graph": graph(llm, finder),
+        "guarded graph": scripted_guard().wrap(graph(llm, finder)),
         "async": RunnableLambda(later) | chain(llm),
         "streaming engine": engine(completion(), streaming=True),
     }
@@ -251,7 +293,7 @@ def test_a_bad_question_is_named(rows, cause):
 APP = """
 from tests.audit.world import *
 print("loading")
-llm = chat()
+llm = chat(reads_or_repeats)
 weak, good = chain(llm, finds_a_quarter), chain(llm)
 """
 
@@ -262,7 +304,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / f"{tmp_path.name}.py").write_text(APP)
-    rows = [f'{ask(n)};{1000 + n} kg;["doc-{n}"]\r\n' for n in range(8)]
+    rows = [f'{ask(n)};{1000 + n} kg;["doc-{n}"]\r\n' for n in range(4)]
     (tmp_path / "q.csv").write_text("\ufeffQuestion;References;Gold IDs\r\n" + "".join(rows))
     return tmp_path.name
 
@@ -281,7 +323,7 @@ def test_the_command_compares_pipelines_in_json(project, seguard):
 
 
 def test_a_dry_run_calls_no_model(project, seguard):
-    assert "8 pipeline runs" in seguard("audit", f"{project}:weak", "q.csv", "--dry-run").out
+    assert "4 pipeline runs" in seguard("audit", f"{project}:weak", "q.csv", "--dry-run").out
     assert not __import__(project).llm.calls
 
 

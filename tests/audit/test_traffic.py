@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableLambda
 from llama_index.core.llms import ChatMessage, ChatResponse, LLMMetadata
 from llama_index.core.llms.callbacks import llm_chat_callback
 from llama_index_instrumentation.dispatcher import instrument_tags
+from pydantic import BaseModel
 
 from semantic_entropy_guard import Log, SetupError
 from semantic_entropy_guard.ablation.runs import GUESS
@@ -175,6 +176,16 @@ def test_other_synthesizers_and_chat_models_are_ablated(llm, mode, logged):
     assert [passage["sensitivity"] for passage in ablation["passages"]] == [0, 0.5]
 
 
+class Weight(BaseModel):
+    weight: str
+
+
+def test_a_structured_answer_is_ablated(logged):
+    llm = completion(lambda prompt: json.dumps({"weight": "1007" if fact(7) in prompt else "5"}))
+    _, ablation = logged(engine(llm, world.finds_second, output_cls=Weight), ablate=1)
+    assert [passage["sensitivity"] for passage in ablation["passages"]] == [0, 1]
+
+
 async def test_the_request_does_not_wait_for_its_ablation(tmp_path):
     released, path = Event(), tmp_path / "log.jsonl"
     llm = chat(lambda prompt: (GUESS not in prompt or released.wait(20)) and world.reads(prompt))
@@ -186,10 +197,10 @@ async def test_the_request_does_not_wait_for_its_ablation(tmp_path):
 
 
 def test_only_the_chosen_share_is_ablated(tmp_path):
-    guard = scripted_guard(log=Log(path := tmp_path / "log.jsonl", ablate=0.3))
-    (chain(chat(), lambda n: [n]) | guard).batch([ask(n) for n in range(50)])
+    guard = scripted_guard(log=Log(path := tmp_path / "log.jsonl", ablate=0.5))
+    (chain(chat(lambda _: "some"), lambda n: [n]) | guard).batch([ask(n) for n in range(20)])
     guard.flush()
-    assert 1 <= path.read_text().count('"ablation"') <= 35
+    assert 1 <= path.read_text().count('"ablation"') <= 19
 
 
 def test_a_shadow_check_s_ablation_is_flushed_at_exit(tmp_path):

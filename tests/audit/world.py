@@ -50,6 +50,11 @@ def reads(prompt):
     return found[1] if found else f"{next(_guesses)} kg"
 
 
+def reads_or_repeats(prompt):
+    """Quicker to audit than `reads`, since its wrong answers are all alike."""
+    return answer if len(answer := reads(prompt)) == len("1000 kg") else "some"
+
+
 def chat(reply=reads):
     return Chat(script=lambda messages: reply(messages[-1].text))
 

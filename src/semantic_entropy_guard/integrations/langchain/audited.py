@@ -1,12 +1,14 @@
 """Runs a chain for an audit."""
 
 import asyncio
+from contextlib import suppress
 from functools import cache
 from threading import Thread
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.passthrough import RunnableAssign
+from pydantic import PydanticUserError
 
 from semantic_entropy_guard.integrations.langchain.grounds import QUESTION_KEYS
 from semantic_entropy_guard.integrations.langchain.options import Options
@@ -36,14 +38,16 @@ class AuditedChain:
 
 def _question_key(chain: Runnable[Any, Any]) -> str | None:
     """Where the question goes, in a chain that takes a dictionary."""
-    keys = list(chain.get_input_jsonschema().get("properties", {}).keys() - {"root"})
+    first = unbound(chain.bound if isinstance(chain, GuardedRunnable) else chain)
+    while isinstance(first, RunnableSequence):
+        first = unbound(first.first)
+    keys = list(getattr(first, "channels", ()))  # a graph's state, which may have no schema
+    with suppress(PydanticUserError):
+        keys = list(chain.get_input_jsonschema().get("properties", {}).keys() - {"root"})
     if len(keys) == 1:
         return str(keys[0])
     if key := next((key for key in (*QUESTION_KEYS, "messages") if key in keys), None):
         return key
-    first = unbound(chain.bound if isinstance(chain, GuardedRunnable) else chain)
-    while isinstance(first, RunnableSequence):
-        first = unbound(first.first)
     return "input" if isinstance(first, RunnableAssign) else None  # as in create_retrieval_chain
 
 

@@ -28,11 +28,14 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from benchmarks.harness import WORK, print_table, read_rows, remembering_models
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.integrations.providers import QUIRKS, Quirk
+from semantic_entropy_guard.rag.answer_judge import matches
 from semantic_entropy_guard.rag.findings import findings_of
 from semantic_entropy_guard.rag.observe import Observer
+from semantic_entropy_guard.scoring.comparer import Comparer
 
 SMALL, BASE = "google/flan-t5-small", "google/flan-t5-base"
-SAMPLES, NEW_TOKENS, TOP_K = 8, 12, 2
+SAMPLES = {SMALL: 8, BASE: 0}  # the larger model only gives its greedy answers
+NEW_TOKENS, TOP_K = 12, 2
 INDEXED_SHARE, CONTEXT_CHARS = 0.3, 150
 PROMPT = ChatPromptTemplate.from_template(
     "Answer the question from the context.\n\nContext: {context}\n\nQuestion: {question}"
@@ -59,7 +62,7 @@ QUIRKS.append(Quirk(classes="BatchedT5$", many_choices=True, max_concurrency=1))
 
 
 def remembered(name, prompt):
-    key = json.dumps([name, SAMPLES, NEW_TOKENS, prompt])
+    key = json.dumps([name, SAMPLES[name], NEW_TOKENS, prompt])
     with sqlite3.connect(WORK / "generations.sqlite", timeout=60) as db:
         db.execute("CREATE TABLE IF NOT EXISTS texts (key TEXT PRIMARY KEY, texts TEXT)")
         if not (row := db.execute("SELECT texts FROM texts WHERE key = ?", [key]).fetchone()):
@@ -74,10 +77,11 @@ def load(name):
     # 8-bit weights are faster. T5's `wo` layers have outliers that they would lose.
     layers = {n for n, m in network.named_modules() if isinstance(m, torch.nn.Linear)}
     quantize_dynamic(network, {n for n in layers if not n.endswith(".wo")}, inplace=True)
+    rows = 1 + SAMPLES[name]
     for block in network.decoder.block:  # all rows have one prompt, so project it once
         for projection in (block.layer[1].EncDecAttention.k, block.layer[1].EncDecAttention.v):
             projection.register_forward_pre_hook(lambda _, given: given[0][:1])
-            projection.register_forward_hook(lambda *call: call[2].expand(1 + SAMPLES, -1, -1))
+            projection.register_forward_hook(lambda *call: call[2].expand(rows, -1, -1))
     return AutoTokenizer.from_pretrained(name), network
 
 
@@ -92,7 +96,7 @@ def generate(name, prompt):
         **tokenizer(prompt, return_tensors="pt"),
         do_sample=True,
         top_k=0,
-        num_return_sequences=1 + SAMPLES,
+        num_return_sequences=1 + SAMPLES[name],
         max_new_tokens=NEW_TOKENS,
         logits_processor=[first_is_greedy],
     )
@@ -171,6 +175,18 @@ def repair_row(before, after):
     return [*row, ", ".join(shares) if any(fixed) else ""]
 
 
+def generator_row(before, repaired, comparer):
+    seen = before.observations
+    gains = [
+        matches(one.question, [repaired.invoke(one.question)], one.references, comparer)[0]
+        - one.answer_correct
+        for one in seen
+    ]
+    greedy = fmean(one.in_prompt and not one.answer_correct for one in seen)
+    predicted = shown(before.findings.repairs.generator)
+    return [f"{SMALL} → {BASE}", predicted, f"{greedy:.1%}", interval(gains)]
+
+
 def main(data, count="200"):
     corpus = Path(data, "squad", "corpus.jsonl")
     passages = read_rows(corpus)
@@ -181,7 +197,8 @@ def main(data, count="200"):
         "starved retriever": chain(some),
         "cut context": chain(passages, limit=CONTEXT_CHARS),
     }
-    guard = SemanticEntropyGuard(**remembering_models())
+    models = remembering_models()
+    guard = SemanticEntropyGuard(**models)
     audit = guard.audit(forms, questions, corpus=corpus, leave_one_out=5)
     audit.save(WORK / "audit.json")
     print(audit)
@@ -192,9 +209,9 @@ def main(data, count="200"):
     header = ["repair", "named", "predicted", "real", "real, greedy", "where repaired"]
     print_table("The repairs", header, [repair_row(form, whole) for form in broken])
     if whole.findings.bottleneck == "generator":
-        larger = {"larger model": chain(passages, BASE)}
-        repaired = guard.audit(larger, questions, leave_one_out=0)
-        print_table("The generator's repair", header, [repair_row(whole, *repaired.pipelines)])
+        row = generator_row(whole, chain(passages, BASE), Comparer(models["nli"], None))
+        header = ["repair", "predicted", "predicted, greedy", "real, greedy"]
+        print_table("The generator's repair", header, [row])
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def passage_of(
     """An id in the metadata comes before the framework's own, which is often a random one."""
     ids = _texts([*map(metadata.get, _ID_KEYS), id])
     sources = _texts([*map(metadata.get, _SOURCE_KEYS), source])
-    scores = (score, *map(metadata.get, _SCORE_KEYS))
+    scores = [s for s in (score, *map(metadata.get, _SCORE_KEYS)) if s is not None]
     return Passage(
         text.strip(),
         id=next(iter(ids), None),
@@ -156,7 +156,8 @@ def retrieval_of(case: Case) -> Retrieval | None:
 def _texts(values: object) -> tuple[str, ...]:
     """Of one name or number, or several. Metadata may hold anything, and the rest is ignored."""
     items = values if isinstance(values, list | tuple | set | frozenset) else [values]
-    texts = (str(item).strip() for item in items if isinstance(item, str | Real))
+    present = [item for item in items if item is not None]
+    texts = (str(item).strip() for item in present if isinstance(item, str | Real))
     return tuple(dict.fromkeys(filter(None, texts)))
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from os.path import commonprefix
 
 Written = tuple[str, str]
@@ -11,6 +12,7 @@ Written = tuple[str, str]
 _MAX_QUESTION_CHARS = 300
 # A passage that was cut to fit the prompt is recognised by this much of its start or end.
 _MIN_PART_CHARS = 60
+_ESCAPED = re.compile(r"""[\x00-\x1f\x7f'"\\]""")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?؟](?=\s|$)|[。！？]|$)", re.MULTILINE)
 _LABEL = re.compile(r"^[ \t]*(?:question|query|q)[ \t]*:\s*(\S.*)", re.IGNORECASE | re.MULTILINE)
 _REQUEST = re.compile(
@@ -58,8 +60,9 @@ def as_written(texts: Sequence[str], passages: Iterable[str]) -> dict[str, Writt
 def _taken(texts: Sequence[str], passages: Iterable[str]) -> tuple[dict[str, Written], list[str]]:
     rest, wanted = list(texts), dict.fromkeys(filter(None, map(str.strip, passages)))
     found: dict[str, Written] = {}
+    unspaced = ["".join(text.split()) for text in texts] if wanted else []
     # The longest match goes first: one passage may contain another, or share its heading.
-    for find in (_whole, _part):
+    for find in (partial(_whole, unspaced=unspaced), _part):
         matches = {p: match for p in wanted if p not in found and (match := find(p, rest))}
         for passage in sorted(matches, key=lambda p: len(matches[p][0]), reverse=True):
             if any(matches[passage][1] in text for text in rest):
@@ -74,23 +77,25 @@ def other_text(texts: Iterable[str], question: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(p.strip() for p in pieces if any(map(str.isalnum, p))))
 
 
-def _whole(passage: str, texts: Sequence[str]) -> Written | None:
-    spellings = (
-        passage,
-        repr(passage)[1:-1],  # a list of documents, formatted as it is
-        json.dumps(passage)[1:-1],
-        json.dumps(passage, ensure_ascii=False)[1:-1],
-        passage.replace("\n", " "),
-        " ".join(passage.split()),
-    )
-    if found := next((s for s in spellings if any(s in text for text in texts)), None):
+def _whole(passage: str, texts: Sequence[str], unspaced: Sequence[str]) -> Written | None:
+    if found := next((s for s in _spellings(passage) if any(s in text for text in texts)), None):
         return passage, found
     words = passage.split()
-    for text in texts:  # packing may have changed the spaces
-        if words[-1] in text and "".join(words) in "".join(text.split()):
+    for text, squeezed in zip(texts, unspaced, strict=True):  # packing changes the spaces
+        if "".join(words) in squeezed:
             spaced = re.search(r"\s*".join(map(re.escape, words)), text)
             return (passage, spaced.group()) if spaced else None
     return None
+
+
+def _spellings(passage: str) -> Iterator[str]:
+    yield passage
+    if not passage.isascii() or _ESCAPED.search(passage):
+        yield repr(passage)[1:-1]  # a list of documents, formatted as it is
+        yield json.dumps(passage)[1:-1]
+        yield json.dumps(passage, ensure_ascii=False)[1:-1]
+        yield passage.replace("\n", " ")
+        yield " ".join(passage.split())
 
 
 def _part(passage: str, texts: Sequence[str]) -> Written | None:

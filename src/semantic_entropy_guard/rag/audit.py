@@ -64,7 +64,8 @@ class _Audit:
                 f"Resuming: {len(self._done):,} questions were done earlier, and are taken as they "
                 "were then."
             )
-        self._display.say(self._plan.cost(len(worker.pipelines), waiting))
+        if waiting:
+            self._display.say(self._plan.cost(len(worker.pipelines), waiting))
         worker.checker.scoring.models.load()  # before any call, since it can fail
         with self._display.bar(len(questions), len(self._done)) as advance:
             # One at a time until one works: a wrong set-up costs least, and the model gets known.
@@ -77,6 +78,8 @@ class _Audit:
             logger.warning("Question %r is left out: %s.", questions[place].id, cause)
         left_out = {questions[place].id: cause for place, cause in sorted(self._failed.items())}
         llm_calls, tokens = worker.journal.spent()
+        billed = f" and {tokens:,} tokens" if tokens else ""
+        self._display.say(f"The audit took {llm_calls:,} model calls{billed}.")
         return Audit.of(
             {p.name: [one.observation for one in self._of(p.name)] for p in worker.pipelines},
             cardinality=self._plan.cardinality,

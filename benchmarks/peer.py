@@ -28,7 +28,8 @@ class Peer:
     def ask(self, row, scorers):
         if self._process is None:
             python = environment(WORK.absolute() / "uqlm", REQUIREMENTS) / "python"
-            command = [python, Path(__file__).with_name("uqlm_worker.py"), DEFAULT_NLI]
+            # -P, or the datasets.py beside the worker would hide the package that uqlm imports.
+            command = [python, "-P", Path(__file__).with_name("uqlm_worker.py"), DEFAULT_NLI]
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
         request = {name: row[name] for name in ("question", "answer")}

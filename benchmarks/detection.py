@@ -23,20 +23,23 @@ from semantic_entropy_guard.calibration.threshold import NotEnoughData, choose_t
 from semantic_entropy_guard.scoring.risk import RiskModel
 from semantic_entropy_guard.settings import build_checker
 
-PEER_ROWS = 100
+ROWS_A_FILE = 100  # and all of the file with evidence
 PEER_SCORERS = ["entropy", "noncontradiction", "entailment", "exact match", "cosine", "BERTScore"]
 FOLDS = 5
 
 
 def main(data):
     everything = answer_files(data)
-    files = {name: asserting(rows[: fit_risk.ROWS_A_FILE]) for name, rows in everything.items()}
+    files = {
+        name: asserting(rows if "evidence" in rows[0] else rows[:ROWS_A_FILE])
+        for name, rows in everything.items()
+    }
     verdicts = _held_out_verdicts(files)
     for name, rows in files.items():
         if "evidence" in rows[0]:
             _with_evidence(name, rows, verdicts[name])
     _promise(files, verdicts)
-    _beside_peer({name: asserting(rows[:PEER_ROWS]) for name, rows in everything.items()}, verdicts)
+    _beside_peer(files, verdicts)
 
 
 def _held_out_verdicts(files):
@@ -90,7 +93,7 @@ def _beside_peer(files, verdicts):
     peer = peer_scores(keyed, PEER_SCORERS)
     table = []
     for name, rows in files.items():
-        fixed, adaptive = zip(*verdicts[name][: len(rows)], strict=True)
+        fixed, adaptive = zip(*verdicts[name], strict=True)
         theirs = [[peer[f"{name}/{row['id']}"][scorer] for row in rows] for scorer in PEER_SCORERS]
         areas = [auroc(rows, risks) for risks in (_risks(fixed), _risks(adaptive), *theirs)]
         table.append([name, np.mean([len(verdict.samples) for verdict in adaptive]), *areas])

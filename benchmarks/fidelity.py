@@ -20,7 +20,7 @@ from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
 from semantic_entropy_guard.settings import build_checker
 
-ROWS_A_FILE = 60
+ROWS_A_FILE = 40
 
 
 class Recording:
@@ -44,7 +44,7 @@ def main(data):
     )
     table = []
     for name, rows in answer_files(data).items():
-        rows = spread(asserting(rows[:120]), ROWS_A_FILE)
+        rows = spread(asserting(rows[:100]), ROWS_A_FILE)
         reference, unfiltered, default = ([c.score(*case_of(r)) for r in rows] for c in checkers)
         areas = [
             auroc(rows, [getattr(verdict, figure) for verdict in verdicts])

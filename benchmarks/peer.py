@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from benchmarks.harness import WORK, read_rows
+from benchmarks.harness import WORK, read_rows, remembering_models
 from run import environment
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
 
@@ -13,10 +13,13 @@ SCORES = WORK / "uqlm-scores.jsonl"
 
 
 class Peer:
-    """A running uqlm with the default NLI model's weights, started on first use."""
+    """A running uqlm with the default NLI model's weights, started on first use.
 
-    def __init__(self):
-        self._process = None
+    With a `judge`, uqlm's scorers get their NLI probabilities from that.
+    """
+
+    def __init__(self, judge=None):
+        self._process, self._judge = None, judge
 
     def __enter__(self):
         return self
@@ -30,11 +33,18 @@ class Peer:
             python = environment(WORK.absolute() / "uqlm", REQUIREMENTS) / "python"
             # -P, or the datasets.py beside the worker would hide the package that uqlm imports.
             command = [python, "-P", Path(__file__).with_name("uqlm_worker.py"), DEFAULT_NLI]
+            command += ["--ask-parent"] if self._judge else []
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
         request = {name: row[name] for name in ("question", "answer")}
         request |= {"samples": row["samples"][:10], "scorers": scorers}
-        print(json.dumps(request), file=self._process.stdin, flush=True)
+        reply = self._exchange(request)
+        while "pairs" in reply:
+            reply = self._exchange(self._judge.judge(list(map(tuple, reply["pairs"]))).tolist())
+        return reply
+
+    def _exchange(self, message):
+        print(json.dumps(message), file=self._process.stdin, flush=True)
         return json.loads(self._process.stdout.readline())
 
 
@@ -43,7 +53,7 @@ def peer_scores(rows_by_key, scorers):
     known = {}
     for record in read_rows(SCORES) if SCORES.exists() else []:
         known.setdefault(record.pop("key"), {}).update(record)
-    with Peer() as peer, SCORES.open("a", encoding="utf-8") as saved:
+    with Peer(remembering_models()["nli"]) as peer, SCORES.open("a", encoding="utf-8") as saved:
         for key, row in rows_by_key.items():
             if missing := [name for name in scorers if name not in known.setdefault(key, {})]:
                 known[key] |= peer.ask(row, missing)

@@ -7,6 +7,7 @@ import time
 from contextlib import redirect_stdout
 from functools import cache
 
+import numpy as np
 import torch
 from uqlm.black_box import BertScorer, ConsistencyScorer, CosineScorer, MatchScorer
 from uqlm.nli.cluster import SemanticClusterer
@@ -46,8 +47,16 @@ def similarity_scorer(name):
     return {"exact match": MatchScorer, "cosine": CosineScorer, "BERTScore": BertScorer}[name]()
 
 
+def ask_parent(pairs):
+    """In place of the forward pass, where only the scores matter and the parent's is faster."""
+    print(json.dumps({"pairs": pairs}), file=sys.__stdout__, flush=True)
+    return np.array(json.loads(sys.stdin.readline())).reshape(-1, 3)[:, ::-1]
+
+
 def main():
     nli = load(sys.argv[1])
+    if "--ask-parent" in sys.argv:
+        nli.predict_batch, nli.model = ask_parent, None
     for line in sys.stdin:
         row = json.loads(line)
         nli.probabilities.clear()  # no cache is carried between questions

@@ -82,7 +82,9 @@ def find_answers(
             elif likeness[call] == likeness[best]:
                 echoes[call][path] = part  # there is no telling which of them wrote it
             elif likeness[call] and best.feeds(call) and best.text not in queries:
-                # Its draft: a model that polishes a guess would polish it alike every time.
+                echoes[call][path] = part  # its draft
+            elif likeness[call] and call.feeds(best) and call.text not in queries:
+                # A model that polishes a guess would polish it alike every time.
                 owned[call][path] = part
     for call, echo in echoes.items():
         for later in calls[calls.index(call) + 1 :]:

@@ -32,7 +32,7 @@ class Chat(BaseChatModel):
     """Answers with `script(messages)`, and keeps the calls that it and its copies get."""
 
     script: Any
-    calls: Any = Field(default_factory=list)
+    calls: Any = Field(default_factory=list, repr=False)
     temperature: float = 0.0
     streaming: bool = False
     model: str = "scripted"
@@ -64,7 +64,7 @@ class Chat(BaseChatModel):
 
 class Completion(LLM):
     script: Any
-    calls: Any = Field(default_factory=list)
+    calls: Any = Field(default_factory=list, repr=False)
     temperature: float = 0.0
 
     @property

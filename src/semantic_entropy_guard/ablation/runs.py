@@ -10,7 +10,7 @@ from semantic_entropy_guard.case import Case, Generation, Passage
 from semantic_entropy_guard.prompts import as_written
 from semantic_entropy_guard.sampling.draw import Drawer
 from semantic_entropy_guard.sampling.policy import Sampling
-from semantic_entropy_guard.sampling.resampler import Replayable
+from semantic_entropy_guard.sampling.resampler import Replayable, Resampler
 from semantic_entropy_guard.scoring.clustering import Meanings
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.text.declined import asserts_nothing
@@ -76,7 +76,7 @@ class _Limited:
         self.sample, self.asample, self.asking = call.sample, call.asample, call.asking
 
 
-def without_echo(text: str, call: Replayable) -> str:
+def without_echo(text: str, call: Resampler) -> str:
     return without_reasoning(text.lstrip().removeprefix(call.traits.echo.strip()))
 
 

@@ -27,8 +27,13 @@ def calibration_error(risks: NDArray[np.float64], wrong: NDArray[np.bool_]) -> f
         held_out = folds == fold
         to_probability = PlattMap.fit(risks[~held_out], wrong[~held_out])
         probabilities[held_out] = [to_probability(risk) for risk in risks[held_out]]
-    gaps = np.bincount((probabilities * _BINS).astype(int), weights=probabilities - wrong)
-    return float(np.abs(gaps).sum() / len(risks))
+    return binned_gap(probabilities, wrong)
+
+
+def binned_gap(probabilities: NDArray[np.float64], happened: NDArray[np.bool_]) -> float:
+    """Expected calibration error of probabilities, taken as they are."""
+    gaps = np.bincount((probabilities * _BINS).astype(int), weights=probabilities - happened)
+    return float(np.abs(gaps).sum() / len(probabilities))
 
 
 def coverage_at(

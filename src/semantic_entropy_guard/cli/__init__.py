@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from semantic_entropy_guard.cli import ask, audit, calibrate, demo, report, score
+from semantic_entropy_guard.cli import ask, audit, calibrate, demo, protocol, report, score
 from semantic_entropy_guard.cli.escaping import one_line
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, ask.ask, score.score, calibrate.calibrate, audit.audit, report.report):
     app.command()(command)
+app.add_typer(protocol.app, name="protocol")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

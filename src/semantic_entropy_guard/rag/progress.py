@@ -15,11 +15,11 @@ class Display:
         self._console.print(text, soft_wrap=True, emoji=False)
 
     @contextmanager
-    def bar(self, total: int, done: int) -> Iterator[Callable[[], None]]:
+    def bar(self, total: int, done: int, label: str = "Auditing") -> Iterator[Callable[[], None]]:
         """Yields the function that counts one more question."""
         console = self._console
         with Progress(
-            "Auditing",
+            label,
             BarColumn(),
             MofNCompleteColumn(),
             TimeRemainingColumn(),

@@ -18,9 +18,13 @@ from semantic_entropy_guard.nli.loading import loading
 _DEFAULT_CONTEXT_TOKENS = 4096
 
 
+def is_local(name: str) -> bool:
+    return ":" not in name or Path(name).is_dir()
+
+
 def load_model(name: str) -> BaseChatModel:
     """A chat model for a Hugging Face name, a model folder, or `provider:model`."""
-    if ":" not in name or Path(name).is_dir():
+    if is_local(name):
         return LocalChatModel(model_name=name)
     try:
         from langchain.chat_models import init_chat_model
@@ -56,7 +60,7 @@ class LocalChatModel(BaseChatModel):
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(**fields)
-        self._weights = _load(self.model_name)
+        self._weights = load_weights(self.model_name)
 
     @property
     def _llm_type(self) -> str:
@@ -142,7 +146,7 @@ def _decoding(temperature: float) -> dict[str, Any]:
     return {"do_sample": True, "num_beams": 1, "temperature": float(temperature), **whole}
 
 
-def _load(name: str) -> _Weights:
+def load_weights(name: str) -> _Weights:
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 

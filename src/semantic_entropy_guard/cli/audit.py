@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
+from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,34 +69,27 @@ def audit(
         raise BadParameter("Give a pipeline and a file of questions, or --run, --qrels and --k.")
     *specs, questions = arguments
     _require_free(out, [Path(questions), corpus])
-    from contextlib import redirect_stdout
-
+    for file in filter(None, (questions, corpus)):
+        Path(file).stat()  # a misspelt name is found before the slow imports
     from semantic_entropy_guard.cli.audit_runs import show_audit
     from semantic_entropy_guard.guard import SemanticEntropyGuard
-    from semantic_entropy_guard.rag.audit import named
     from semantic_entropy_guard.rag.plan import Plan
 
-    with redirect_stdout(sys.stderr):  # whatever the pipeline prints must not spoil the JSON
-        settings: dict[str, Any] = {
-            "document_id": _imported(document_id) if ":" in (document_id or "") else document_id,
-            "samples": samples,
-            "leave_one_out": leave_one_out,
-            "cardinality": cardinality,
-            "concurrency": concurrency,
-        }
-        plan = Plan.read(questions, corpus, **settings)  # a bad file is found before a slow import
-        pipelines: dict[str, object] = {}
-        for spec in specs:
-            found = _imported(spec)
-            many = named(found) if isinstance(found, dict | list | tuple) else {"": found}
-            pipelines |= {f"{spec} {name}".strip(): one for name, one in many.items()}
-        if not dry_run:
-            resume = _progress_file(arguments, fresh=fresh)
-            guard = SemanticEntropyGuard(**options.guard_settings(nli=nli, embedder=embedder))
-            result = guard.audit(pipelines, questions, corpus=corpus, resume=resume, **settings)
+    pipelines = _pipelines(specs)
+    settings: dict[str, Any] = {
+        "document_id": _imported(document_id) if ":" in (document_id or "") else document_id,
+        "samples": samples,
+        "leave_one_out": leave_one_out,
+        "cardinality": cardinality,
+        "concurrency": concurrency,
+    }
     if dry_run:
-        print(plan.cost(len(pipelines)))
+        print(Plan.read(questions, corpus, **settings).cost(len(pipelines)))
         return
+    guard = SemanticEntropyGuard(**options.guard_settings(nli=nli, embedder=embedder))
+    resume = _progress_file(arguments, fresh=fresh)
+    with redirect_stdout(sys.stderr):  # whatever the pipeline prints must not spoil the JSON
+        result = guard.audit(pipelines, questions, corpus=corpus, resume=resume, **settings)
     try:
         if as_json:
             print(json.dumps(result.to_dict()))
@@ -118,16 +113,27 @@ def _require_free(out: Path | None, inputs: list[Path | None]) -> None:
     TemporaryFile(dir=out.parent).close()
 
 
+def _pipelines(specs: list[str]) -> dict[str, object]:
+    """By name. An object may itself be a list or a dictionary of pipelines."""
+    from semantic_entropy_guard.rag.audit import named
+
+    pipelines: dict[str, object] = {}
+    for spec in specs:
+        found = _imported(spec)
+        many = named(found) if isinstance(found, dict | list | tuple) else {"": found}
+        pipelines |= {f"{spec} {name}".strip(): one for name, one in many.items()}
+    return pipelines
+
+
 def _imported(spec: Any) -> Any:
     """The object that `package.module:name` or `path/file.py:name` stands for."""
-    from functools import reduce
-
     module, _, name = spec.rpartition(":")
     if not module or not name:
         raise BadParameter(f"{spec!r} must be module:object, such as app:chain.")
     folder = Path(module).parent if module.endswith(".py") else Path()
     sys.path.insert(0, str(folder.absolute()))
-    loaded = import_module(_module_name(spec))
+    with redirect_stdout(sys.stderr):
+        loaded = import_module(_module_name(spec))
     try:
         return reduce(getattr, name.split("."), loaded)
     except AttributeError:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from semantic_entropy_guard.ablation.runs import MAX_LEFT_OUT, SAMPLES
+from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY
 from semantic_entropy_guard.rag.gold import DocumentId, GoldEvidence
@@ -24,10 +25,11 @@ class Plan:
     concurrency: int = 8
 
     def __post_init__(self) -> None:
-        least = {"samples": SAMPLES, "leave_one_out": 0, "cardinality": 2, "concurrency": 1}
+        least = {"samples": SAMPLES, "leave_one_out": 0, "concurrency": 1}
         for name, low in least.items():
             if type(value := getattr(self, name)) is not int or value < low:
                 raise SetupError(f"{name} must be a whole number from {low}, not {value!r}.")
+        require_cardinality(self.cardinality)
         if not (isinstance(self.document_id, str | None) or callable(self.document_id)):
             raise SetupError("document_id must be a metadata key, or a function of a passage.")
 

@@ -12,8 +12,13 @@ _RESAMPLES, _PERMUTATIONS = 200, 20
 
 
 def questions_needed(cardinality: int) -> int:
-    """The plug-in estimate is about M² / (2n·ln 2) too high, which this keeps under 0.1 bit."""
+    """The plug-in estimate is about M² / (2n·ln 2) too high, which this keeps near 0.1 bit."""
     return 8 * cardinality**2
+
+
+def questions_advised(cardinality: int) -> int:
+    """Enough for the bias and the sampling error together to stay within 0.1 bit."""
+    return max(2 * questions_needed(cardinality), 8192)
 
 
 def require_enough(questions: int, cardinality: int) -> None:

@@ -25,7 +25,7 @@ Facts = Annotated[
     int | None, Option(help="M, from 2 to 128. Default 16, or 4 with a model of your own.")
 ]
 Bits = Annotated[list[int] | None, Option(help="A precision. Repeatable. Default 16, 8 and 4.")]
-Count = Annotated[int | None, Option(help="At least 8·M², which is the default.")]
+Count = Annotated[int | None, Option(help="At least 8·M², the default for your own model.")]
 Seed = Annotated[int, Option(help="For the questions, the training and the resampling.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of text.")]
 Out = Annotated[Path | None, Option(dir_okay=False, help="Save it, for `seguard report`.")]

@@ -10,7 +10,9 @@ logger = logging.getLogger(__name__)
 
 
 def report(
-    file: Annotated[Path, typer.Argument(metavar="LOG_OR_AUDIT", help="A log, or a saved audit.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A log, or a saved audit or experiment.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the page.")],
     labels: Annotated[
         Path | None, typer.Option(help="For a log: a file of `id` and `correct`.")
@@ -19,7 +21,7 @@ def report(
         str | None, typer.Option(metavar="TEXT", help="List only the answers that hold this text.")
     ] = None,
 ) -> None:
-    """Write one self-contained HTML page from a log or an audit."""
+    """Write one self-contained HTML page from a log, audit or experiment."""
     require_page_name(out)
     if out.exists() and any(source and out.samefile(source) for source in (file, labels)):
         raise ValueError(f"--out would overwrite the input {out}: name another file.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+from semantic_entropy_guard.bounds.information import questions_advised, questions_needed
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.bare_model import resampler_of
 from semantic_entropy_guard.integrations.langchain.local_model import is_local, load_model
@@ -41,7 +42,7 @@ def closed_world(
         model: A LangChain or LlamaIndex model, `provider:model`, or a Hugging Face name or folder.
             By default, a tiny transformer is trained.
         facts: M. The default is 16 for the tiny transformer, and 4 for any other model.
-        questions: At least 8·M², which is the default.
+        questions: At least 8·M², which is the default for your own model.
         nli: The answer judge's model, for replies that are more than a word.
     """
     asked, display = _questions(model, facts, questions, seed), Display(quiet=not progress)
@@ -122,7 +123,7 @@ def pilot(
 ) -> Experiment:
     """A for each of `facts` at each of `bits`, and B for the fewest facts."""
     grid = sorted(set(facts or (_TINY_GRID if model is None else _OTHER_GRID)))
-    sets = [Questions.balanced(count, questions, seed) for count in grid]
+    sets = [_questions(model, count, questions, seed) for count in grid]
     precisions, display = _precisions(bits), Display(quiet=not progress)
     subject = _subject(model, seed, display)
     found = stress_of(subject, sets[0], precisions, seed, display)  # first, since it can refuse
@@ -146,8 +147,11 @@ def pilot(
 
 
 def _questions(model: object, facts: int | None, count: int | None, seed: int) -> Questions:
-    default = (_TINY_GRID if model is None else _OTHER_GRID)[0]
-    return Questions.balanced(default if facts is None else facts, count, seed)
+    grid, enough = (
+        (_TINY_GRID, questions_advised) if model is None else (_OTHER_GRID, questions_needed)
+    )
+    facts = grid[0] if facts is None else facts
+    return Questions.balanced(facts, enough(facts) if count is None else count, seed)
 
 
 def _precisions(bits: Sequence[int]) -> list[int]:

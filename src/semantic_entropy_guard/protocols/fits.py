@@ -81,12 +81,17 @@ def _best(terms: Floats, measured: Floats, entropy_bits: float) -> tuple[float, 
     # A term that binds has about its largest ratio for a constant. The last start never binds.
     idle = np.log(2 * entropy_bits / terms.min(0))
     starts = np.vstack([np.quantile(ratios, [0.5, 1], axis=0), idle])
-    fits = (
-        least_squares(lambda logs: _capacity(terms, np.exp(logs), entropy_bits) - measured, start)
-        for start in product(*starts.T)
-    )
+
+    def misses(logs: Floats) -> Floats:
+        return _capacity(terms, np.exp(np.minimum(logs, idle)), entropy_bits) - measured
+
+    def slopes(logs: Floats) -> Floats:
+        each = terms * np.exp(np.minimum(logs, idle))
+        return np.where(each <= np.minimum(each.min(1, keepdims=True), entropy_bits), each, 0)
+
+    fits = (least_squares(misses, start, slopes, method="lm") for start in product(*starts.T))
     best = min(fits, key=lambda fit: fit.cost)
-    return 2 * best.cost, np.exp(best.x)
+    return 2 * best.cost, np.exp(np.minimum(best.x, idle))
 
 
 def _inflation(term: Floats, others: Floats) -> float | None:

@@ -86,7 +86,7 @@ def of_layers(layers: Layers) -> Iterator[Prediction]:
 
 
 def _each(claim: str, outcomes: Sequence[bool], noun: str) -> Prediction:
-    evidence = f"in {sum(outcomes)} of {len(outcomes)} {noun}"
+    evidence = f"seen in {sum(outcomes)} of {len(outcomes)} {noun}"
     return Prediction(claim=claim, held=all(outcomes) if outcomes else None, evidence=evidence)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial.distance import pdist
 from scipy.special import log_softmax
+from sklearn.covariance import OAS
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_predict
 
@@ -13,6 +14,7 @@ from semantic_entropy_guard.protocols.recalibration import Facts, cross_entropy_
 from semantic_entropy_guard.rag.estimates import Floats
 
 FOLDS = 5
+_FEATURES = 256
 _KERNEL_ROWS = 2048  # the kernel's matrix grows with their square
 _TUNING_PAIRS = 50_000
 _TRUTH_ROWS = 20_000
@@ -28,7 +30,10 @@ def standardised(states: Floats) -> Floats:
 
 def held_out_scores(states: Floats, labels: Facts) -> Floats:
     """A linear classifier's logits for each row, from a fit that left the row out."""
-    classifier = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+    if states.shape[1] > _FEATURES:  # the fit takes time in the cube of the width
+        states = states @ np.linalg.svd(states, full_matrices=False).Vh[:_FEATURES].T
+    shrunk = OAS(store_precision=False)
+    classifier = LinearDiscriminantAnalysis(solver="lsqr", covariance_estimator=shrunk)
     scores = cross_val_predict(classifier, states, labels, cv=FOLDS, method="decision_function")
     return np.asarray(scores if scores.ndim == 2 else np.stack([0 * scores, scores], axis=1))
 

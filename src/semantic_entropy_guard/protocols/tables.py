@@ -43,54 +43,44 @@ def tables_of(experiment: Experiment) -> Iterator[Table]:
 
 
 def _cells(experiment: Experiment) -> Iterator[Table]:
-    cells, note = experiment.cells, "Ranges are 95% intervals over the questions."
+    cells = experiment.cells
+    counts = ", ".join(dict.fromkeys(f"{one.questions:,} for {one.facts} facts" for one in cells))
+    note = (
+        f"Ranges are 95% intervals over the questions: {counts}. With the answers shuffled, I "
+        f"reads up to {max(cell.permuted_bits for cell in cells):.2f} bits."
+    )
     if judge := experiment.judge_error:
         note += (
             f" The answer judge read {cells[0].judged:.0%} of the answers, and "
             f"{cells[0].unreadable:.0%} gave no one fact. Against people's labels it accepts up to "
             f"{judge.false_accept:.0%} of wrong answers and rejects up to {judge.false_reject:.0%} "
-            "of right ones, which the ranges of error, floor and information allow for."
+            "of right ones, which these ranges allow for."
         )
-    yield Table(
-        "Closed world",
+    rows = [
         (
-            "Facts",
-            "Bits",
-            "Questions",
-            "Error",
-            "Floor",
-            "I, bits",
-            "Shuffled",
-            "Calibration error",
-        ),
-        [
-            (
-                *_place(cell),
-                f"{cell.questions:,}",
-                _ranged(cell.error, cell.error_interval, ".1%"),
-                _ranged(cell.floor, cell.floor_interval, ".1%"),
-                _ranged(cell.information_bits, cell.information_interval, ".2f"),
-                f"{cell.permuted_bits:.2f}",
-                _ranged(cell.calibration_error, cell.calibration_interval, ".3f"),
-            )
-            for cell in cells
-        ],
-        note,
-    )
-    if methods := list(cells[0].recalibrated):
-        yield Table(
-            "Recalibration",
-            ("Facts", "Bits", "Calibration error", "H(F) - CE, bits"),
-            [
-                (
-                    *_place(cell),
-                    " / ".join(f"{m.calibration_error:.3f}" for m in cell.recalibrated.values()),
-                    " / ".join(f"{m.bound_bits:.2f}" for m in cell.recalibrated.values()),
-                )
-                for cell in cells
-            ],
-            f"Each figure is given as {' / '.join(methods)}.",
+            *_place(cell),
+            _ranged(cell.error, cell.error_interval, percent=True),
+            _ranged(cell.floor, cell.floor_interval, percent=True),
+            _ranged(cell.information_bits, cell.information_interval),
         )
+        for cell in cells
+    ]
+    yield Table("Closed world", ("Facts", "Bits", "Error, %", "Floor, %", "I, bits"), rows, note)
+
+    headings = ["Facts", "Bits", "Calibration error, %"]
+    rows_of_gaps = [
+        [*_place(cell), _ranged(cell.calibration_error, cell.calibration_interval, percent=True)]
+        for cell in cells
+    ]
+    if not cells[0].recalibrated:
+        yield Table("Calibration", headings, rows_of_gaps, "Confidence is the samples' agreement.")
+        return
+    for row, cell in zip(rows_of_gaps, cells, strict=True):
+        methods = list(cell.recalibrated.values())
+        row.append(" / ".join(f"{100 * one.calibration_error:.1f}" for one in methods[1:]))
+        row.append(" / ".join(f"{one.bound_bits:.2f}" for one in methods))
+    note = "Recalibrated by temperature / isotonic regression. H(F) - CE is raw, and then the same."
+    yield Table("Calibration", [*headings, "Recalibrated", "H(F) - CE, bits"], rows_of_gaps, note)
 
 
 def _stress(stress: Stress) -> Iterator[Table]:
@@ -103,15 +93,15 @@ def _stress(stress: Stress) -> Iterator[Table]:
                 str(one.bits),
                 str(one.notes),
                 f"{one.error:.1%}",
-                _ranged(one.information_bits, one.information_interval, ".2f"),
-                f"{'(held out) ' * one.held_out}{predicted:.2f}",
+                _ranged(one.information_bits, one.information_interval),
+                f"{predicted:.2f}{'*' * one.held_out}",
                 f"{one.effective_weights:,}",
                 f"{one.effective_tokens:.0f}",
                 f"{one.attention_rank:.2f}",
             )
             for one, predicted in zip(stress.settings, fit.predicted_bits, strict=True)
         ],
-        f"{first.questions:,} questions on {first.facts} facts in each row.",
+        f"{first.questions:,} questions on {first.facts} facts in each row. * Held out.",
     )
     yield Table(
         "Capacity fit",
@@ -161,5 +151,6 @@ def _both(probe: Probe) -> tuple[str, str]:
     return f"{probe.classifier_bits:.2f}", f"{probe.renyi_bits:.2f}"
 
 
-def _ranged(value: float, interval: Interval, form: str) -> str:
-    return f"{value:{form}} ({interval[0]:{form}} to {interval[1]:{form}})"
+def _ranged(value: float, interval: Interval, *, percent: bool = False) -> str:
+    texts = (f"{100 * one:.1f}" if percent else f"{one:.2f}" for one in (value, *interval))
+    return "{} ({}–{})".format(*texts)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from semantic_entropy_guard.bounds.information import questions_needed, require_enough
+from semantic_entropy_guard.bounds.information import require_enough
 from semantic_entropy_guard.errors import SetupError, require_number
 
 PEOPLE = ("Tom", "Ann", "Bob", "Kim", "Joe", "Sam")
@@ -38,11 +38,10 @@ class Questions:
     asked: NDArray[np.int_]  # for each question: the number of the person
 
     @classmethod
-    def balanced(cls, facts: int, count: int | None, seed: int) -> Self:
+    def balanced(cls, facts: int, count: int, seed: int) -> Self:
         """Each fact is the answer equally often, for which `count` is rounded up."""
         require_whole("facts", facts, 2, MAX_FACTS)
         require_whole("seed", seed, 0, 999_999)
-        count = questions_needed(facts) if count is None else count
         require_whole("questions", count, 1, _MAX_QUESTIONS)
         require_enough(count, facts)
         return cls.drawn(facts, math.ceil(count / facts), np.random.default_rng([seed, facts]))

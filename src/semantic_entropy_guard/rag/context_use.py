@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from semantic_entropy_guard import bounds
+from semantic_entropy_guard.rag.attention import attention_of
 from semantic_entropy_guard.rag.estimates import groups_of, mean_of
 from semantic_entropy_guard.rag.figures import ContextUse, Estimate
 from semantic_entropy_guard.rag.observations import Observation
@@ -29,6 +30,7 @@ def context_use_of(observations: Sequence[Observation]) -> ContextUse:
         citation_faithfulness=_mean(held for one in observations for held in one.citations),
         self_disagreement=_mean(_disagreement(one.real.meanings) for one in observations),
         grounding=_mean((one.verdict or {}).get("grounding") for one in observations),
+        attention=attention_of(observations),
     )
 
 

@@ -33,6 +33,12 @@ class Retrieval(BaseModel, frozen=True):
     score_calibration_error: float | None = None  # only where scores lie from 0 to 1
 
 
+class Attention(BaseModel, frozen=True):
+    mass: Estimate  # the evidence's share of the attention that answers paid to their prompts
+    token_share: float  # what even attention would give
+    questions: int
+
+
 class ContextUse(BaseModel, frozen=True):
     """None of these needs gold labels."""
 
@@ -42,6 +48,7 @@ class ContextUse(BaseModel, frozen=True):
     citation_faithfulness: float | None
     self_disagreement: float | None  # the chance that two samples differ in meaning
     grounding: float | None
+    attention: Attention | None = None
 
 
 class Envelope(BaseModel, frozen=True):

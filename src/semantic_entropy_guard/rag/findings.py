@@ -8,6 +8,7 @@ import numpy as np
 
 from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.rag import passage_ranking, wording
+from semantic_entropy_guard.rag.attention import why_no_attention
 from semantic_entropy_guard.rag.context_use import context_use_of, effective_cardinality_of
 from semantic_entropy_guard.rag.estimates import Flags, Share, mean_of
 from semantic_entropy_guard.rag.figures import Estimate, Findings, Leak
@@ -67,7 +68,7 @@ def findings_of(
         questions=len(observations),
         labelled=len(judged or traced),
         cardinality=cardinality,
-        absent=_reasons(figures, bool(judged), bool(traced)),
+        absent=_reasons(figures, bool(judged), bool(traced)) | why_no_attention(observations),
         **figures,
     )
     return findings.model_copy(update={"sentences": wording.of_pipeline(findings)})

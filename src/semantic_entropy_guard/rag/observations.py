@@ -23,6 +23,11 @@ class Run(BaseModel, frozen=True):
     meanings: tuple[int, ...] = ()  # the sizes of the samples' meaning clusters
 
 
+class Attended(BaseModel, frozen=True):
+    mass: float  # the evidence's share of the attention that the answer paid to the prompt
+    token_share: float  # its share of the prompt's tokens
+
+
 class Observation(BaseModel, frozen=True):
     id: str
     question: str = ""
@@ -38,6 +43,7 @@ class Observation(BaseModel, frozen=True):
     closed_book: Run
     gold: Run | None = None  # `None` without gold passages
     sensitivity: float | None = None  # how far the answers move when all evidence is removed
+    attention: Attended | str = "it was not measured"  # or why it wasn't
 
     answer: str = ""  # the one that the pipeline delivered
     answer_correct: bool | None = None

@@ -12,6 +12,7 @@ from semantic_entropy_guard.checker import Checker
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.passages import Ranking
 from semantic_entropy_guard.rag.answer_judge import matches
+from semantic_entropy_guard.rag.attention import attended
 from semantic_entropy_guard.rag.citations import citations_of
 from semantic_entropy_guard.rag.gold import DocumentId, GoldEvidence
 from semantic_entropy_guard.rag.observations import Observation, Run, SeenPassage
@@ -89,6 +90,7 @@ class Observer:
             closed_book=self._run(closed_book, with_none.values()),
             gold=None if with_gold is None else self._run(with_gold, ()),
             sensitivity=sensitivity(with_all, with_none) if runs.shown else None,
+            attention=attended(case, call, answer),
             answer=answer,
             answer_correct=(self._correct([answer]) or [None])[0],
             citations=citations_of(

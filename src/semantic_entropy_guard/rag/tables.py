@@ -14,6 +14,7 @@ _SUBJECTS = {
     "repairs": "bottleneck",
     "leak": "leak test",
     "effective_cardinality": "effective cardinality",
+    "attention": "attention on evidence",
 }
 
 
@@ -115,6 +116,10 @@ def _context_use(use: ContextUse) -> dict[str, str]:
     if use.sensitivity_by_rank:
         each = ("-" if value is None else f"{value:.2f}" for value in use.sensitivity_by_rank)
         rows["To each passage, by rank"] = ", ".join(each)
+    if seen := use.attention:
+        rows["Attention on evidence"] = (
+            f"{share(seen.mass)}, for {seen.token_share:.0%} of the prompt's tokens"
+        )
     shares = {
         "Truncation loss": use.truncation_loss,
         "Citation faithfulness": use.citation_faithfulness,

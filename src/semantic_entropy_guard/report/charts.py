@@ -39,6 +39,7 @@ class Line:
     x: Sequence[float]
     y: Sequence[float]
     dashed: bool = False
+    shaded_to: Sequence[float] = ()  # the other edge of a band
 
 
 def chart(lines: Sequence[Line], x_label: str, x_kind: str) -> Markup:
@@ -57,6 +58,8 @@ def chart(lines: Sequence[Line], x_label: str, x_kind: str) -> Markup:
                 clip_on=False,
                 zorder=3,
             )
+            if line.shaded_to:
+                axes.fill_between(line.x, line.y, line.shaded_to, color="#e8ebef")
         highest = max(y for line in lines for y in line.y)
         axes.set(xlabel=x_label, ylim=(0, min(1, max(0.05, 1.15 * highest))))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

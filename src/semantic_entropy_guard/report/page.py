@@ -8,21 +8,27 @@ from uuid import uuid4
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from semantic_entropy_guard.protocols.figures import Experiment
 from semantic_entropy_guard.rag.stored import Audit
 from semantic_entropy_guard.rag.tables import table_of
 from semantic_entropy_guard.report.audited import Audited
 from semantic_entropy_guard.report.charts import Line, chart
+from semantic_entropy_guard.report.experiment import shown
 from semantic_entropy_guard.report.filters import FILTERS
 from semantic_entropy_guard.report.traffic import Traffic
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_page(source: Audit | Traffic, out: Path, *, name: str, find: str | None = None) -> None:
+def write_page(
+    source: Audit | Experiment | Traffic, out: Path, *, name: str, find: str | None = None
+) -> None:
     """A page that was there before stays whole until the new one is."""
     environment = _environment()
     if isinstance(source, Traffic):
         page = environment.get_template("log.html").render(name=name, traffic=source)
+    elif isinstance(source, Experiment):
+        page = environment.get_template("experiment.html").render(name=name, **shown(source))
     else:
         audited = [Audited.of(pipeline, find) for pipeline in source.pipelines]
         template = environment.get_template("audit.html")

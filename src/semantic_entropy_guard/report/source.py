@@ -1,4 +1,4 @@
-"""Tells an audit from a log, and reads either."""
+"""Tells an audit, an experiment and a log apart, and reads each."""
 
 import re
 from itertools import chain
@@ -8,22 +8,24 @@ from semantic_entropy_guard import log
 from semantic_entropy_guard.calibration.labelled import _labels_by_id
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import Row
+from semantic_entropy_guard.protocols.figures import Experiment
 from semantic_entropy_guard.rag.stored import Audit
 from semantic_entropy_guard.report.listing import Listing
 from semantic_entropy_guard.report.traffic import Traffic
 
-_AUDIT_OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"kind"\s*:\s*"audit"')
+_OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"kind"\s*:\s*"(audit|protocol)"')
+_SAVED: dict[str, type[Audit | Experiment]] = {"audit": Audit, "protocol": Experiment}
 
 
-def read(path: Path, labels: Path | None, find: str | None) -> Audit | Traffic:
+def read(path: Path, labels: Path | None, find: str | None) -> Audit | Experiment | Traffic:
     """Raises `ValueError` or `OSError` where there is nothing to report."""
-    if _opens_like_an_audit(path):
-        return _audit(path, labels)
+    if kind := _opening_kind(path):
+        return _saved(kind, path, labels)
     rows = read_rows(path)
     if (first := next(rows, None)) is None:
         raise ValueError(f"{path} is empty: there is nothing to report.")
-    if isinstance(first, Row) and log.kind(first) == "audit":  # its fields were reordered
-        return _audit(path, labels)
+    if isinstance(first, Row) and log.kind(first) in _SAVED:  # its fields were reordered
+        return _saved(log.kind(first), path, labels)
     traffic = Traffic(Listing(find), None if labels is None else _labels_by_id(labels))
     traffic.read(log.known_versions(chain([first], rows), path))
     if not traffic.answers.total:
@@ -37,14 +39,16 @@ def read(path: Path, labels: Path | None, find: str | None) -> Audit | Traffic:
     return traffic
 
 
-def _opens_like_an_audit(path: Path) -> bool:
+def _opening_kind(path: Path) -> str | None:
     if not path.is_file():  # a pipe can be read only once
-        return False
+        return None
     with path.open("rb") as file:
-        return bool(_AUDIT_OPENING.match(file.read(200)))
+        found = _OPENING.match(file.read(200))
+    return found[2].decode() if found else None
 
 
-def _audit(path: Path, labels: Path | None) -> Audit:
+def _saved(kind: str, path: Path, labels: Path | None) -> Audit | Experiment:
     if labels is not None:
-        raise ValueError(f"{path} is an audit, which has its own labels: leave out --labels.")
-    return Audit.load(path)
+        what = "an audit" if kind == "audit" else "an experiment"
+        raise ValueError(f"{path} is {what}, which has its own labels: leave out --labels.")
+    return _SAVED[kind].load(path)

@@ -1,5 +1,6 @@
 """Chat models by name: a local Hugging Face model, or a provider's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -12,6 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field, PrivateAttr
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.attention import attention_on
 from semantic_entropy_guard.nli.loading import loading
 
 # For models with relative positions, which state no limit but need memory in its square.
@@ -117,16 +119,25 @@ class LocalChatModel(BaseChatModel):
         )
         return ChatResult(generations=[ChatGeneration(message=message)])
 
+    def attention_on(
+        self, messages: list[BaseMessage], evidence: Sequence[str], answer: str
+    ) -> tuple[float, float]:
+        weights = self._weights
+        with weights.lock:
+            prompt = self._as_text(messages)
+            return attention_on(weights.tokenizer, weights.network, prompt, evidence, answer)
+
     def _encode(self, messages: list[BaseMessage]) -> Any:
         tokenizer = self._weights.tokenizer
-        if tokenizer.chat_template:
-            return tokenizer.apply_chat_template(
-                convert_to_openai_messages(messages),
-                add_generation_prompt=True,
-                return_dict=True,
-                return_tensors="pt",
-            )
-        return tokenizer("\n\n".join(message.text for message in messages), return_tensors="pt")
+        is_plain = not tokenizer.chat_template  # a template writes its own special tokens
+        return tokenizer(self._as_text(messages), add_special_tokens=is_plain, return_tensors="pt")
+
+    def _as_text(self, messages: list[BaseMessage]) -> str:
+        tokenizer = self._weights.tokenizer
+        if not tokenizer.chat_template:
+            return "\n\n".join(message.text for message in messages)
+        turns = convert_to_openai_messages(messages)
+        return str(tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False))
 
     def _room_after(self, prompt_tokens: int) -> int:
         config = self._weights.network.config

@@ -12,6 +12,8 @@ from langchain_core.runnables.config import merge_configs
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations import clients, providers
+from semantic_entropy_guard.integrations.langchain.attention import attention_on
+from semantic_entropy_guard.integrations.langchain.local_model import LocalChatModel
 from semantic_entropy_guard.integrations.langchain.outputs import (
     Render,
     ResponseListener,
@@ -111,6 +113,16 @@ class ModelResampler:
         given, texts = self._call.prompt, iter(prompt)
         edited = prompt[0] if isinstance(given, str) else [_edited(m, texts) for m in given]
         return ModelResampler(replace(self._call, prompt=edited), self._config, self._render)
+
+    def attention_on(self, evidence: Sequence[str], answer: str) -> tuple[float, float] | None:
+        """`None` for a model whose weights are elsewhere."""
+        model = self._call.model
+        if isinstance(model, LocalChatModel):
+            return model.attention_on(_as_messages(self._call.prompt), evidence, answer)
+        if (local := getattr(getattr(model, "llm", model), "pipeline", None)) is None:
+            return None
+        prompt = _pipeline_prompt(self._call)
+        return attention_on(local.tokenizer, local.model, prompt, evidence, answer)
 
     def _prepare(self, request: Request) -> tuple[Model, dict[str, Any], ResponseListener]:
         model, arguments = _for_sample(self._model, self._call.arguments, request)

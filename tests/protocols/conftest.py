@@ -1,0 +1,1 @@
+from tests.command.harness import seguard as seguard

@@ -17,7 +17,7 @@ from semantic_entropy_guard.protocols.cells import Answers, at_chance, beats_cha
 from semantic_entropy_guard.protocols.figures import Cell, Experiment
 from semantic_entropy_guard.protocols.probing import layers_of
 from semantic_entropy_guard.protocols.stressing import NOTES, stress_of
-from semantic_entropy_guard.protocols.subject import Subject
+from semantic_entropy_guard.protocols.subject import Subject, is_causal
 from semantic_entropy_guard.protocols.world import Questions, require_whole
 from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR
 from semantic_entropy_guard.rag.progress import Display
@@ -46,11 +46,11 @@ def closed_world(
         nli: The answer judge's model, for replies that are more than a word.
     """
     asked, display = _questions(model, facts, questions, seed), Display(quiet=not progress)
-    if _has_weights(model):
+    if _has_weights(model) and (model is None or is_causal(os.fspath(model))):
         subject = _subject(model, seed, display)
         name, answers = subject.name, Answers.from_scores(subject.scores(asked))
     else:
-        llm = load_model(model) if isinstance(model, str) else model
+        llm = load_model(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
         resampler, bare = resampler_of(llm), getattr(llm, "bound", llm)
         name = ModelSettings(bare, {}).name or type(bare).__name__
         display.say(f"{len(asked):,} questions take {replies.SAMPLES * len(asked):,} samples.")

@@ -33,7 +33,7 @@ def of_grid(cells: Sequence[Cell]) -> Iterator[Prediction]:
     yield _rises("Error rises with the number of facts", steps)
     for fine, coarse in pairwise(columns):
         step, pairs = (
-            f"from {fine[0].bits} to {coarse[0].bits} bits",
+            f"from {fine[0].bits}-bit to {coarse[0].bits}-bit weights",
             list(zip(fine, coarse, strict=True)),
         )
         yield _rises(
@@ -52,13 +52,13 @@ def of_stress(stress: Stress) -> Iterator[Prediction]:
     )
     for fine, coarse in pairwise(precisions):
         steps = [(found[coarse, notes], found[fine, notes]) for notes in contexts]
-        yield _rises(f"Information falls from {fine} to {coarse} bits", steps)
+        yield _rises(f"Information falls from {fine}-bit to {coarse}-bit weights", steps)
     steps = [(found[bits, contexts[-1]], found[bits, contexts[0]]) for bits in precisions]
     yield _rises(f"Information falls from {contexts[0]} to {contexts[-1]} notes of context", steps)
     fit, returns = stress.fit, stress.returns
     yield Prediction(
         claim="The fitted capacity predicts the held-out settings",
-        held=fit.held_out_miss_bits <= min(_CLOSE_BITS, fit.mean_miss_bits),
+        held=fit.held_out_miss_bits <= min(_CLOSE_BITS, fit.mean_miss_bits / 2),
         evidence=f"it misses by {fit.held_out_miss_bits:.2f} bits, and a constant by "
         f"{fit.mean_miss_bits:.2f}",
     )
@@ -97,4 +97,4 @@ def _rises(claim: str, steps: Sequence[tuple[Interval, Interval]]) -> Prediction
 
 def _within(claim: str, gaps: Sequence[float], limit: float, unit: str = "bits") -> Prediction:
     worst = max(0, *gaps)
-    return Prediction(claim=claim, held=worst <= limit, evidence=f"off by up to {worst:.2f} {unit}")
+    return Prediction(claim=claim, held=worst <= limit, evidence=f"at worst {worst:.2f} {unit}")

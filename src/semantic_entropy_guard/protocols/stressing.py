@@ -10,9 +10,9 @@ from semantic_entropy_guard.bounds.information import confusion, plug_in_bits
 from semantic_entropy_guard.protocols.cells import Answers, cell_of, require_skill
 from semantic_entropy_guard.protocols.figures import Setting, Stress
 from semantic_entropy_guard.protocols.fits import fit_capacity, fit_returns
+from semantic_entropy_guard.protocols.recalibration import Facts
 from semantic_entropy_guard.protocols.subject import Subject
 from semantic_entropy_guard.protocols.world import Questions
-from semantic_entropy_guard.rag.estimates import Floats
 from semantic_entropy_guard.rag.progress import Display
 
 NOTES = (6, 4, 3, 2)
@@ -25,30 +25,32 @@ def stress_of(
 ) -> Stress:
     """`precisions` fall. The fit sees each factor varied alone, and is tested on both together."""
     truth, finest, whole = questions.truth, precisions[0], NOTES[0]
-    known: dict[tuple[int, float, int], Floats] = {}
-    current = None
+    known: dict[tuple[int, float, int], Facts] = {}
+    current: tuple[int, float] | None = None
 
-    def scores(bits: int, kept: float, notes: int) -> Floats:
+    def answers(bits: int, kept: float, notes: int) -> Facts:
         nonlocal current
         if (bits, kept, notes) not in known:
             if current != (bits, kept):
                 subject.alter(*(current := (bits, kept)))
-            known[bits, kept, notes] = subject.scores(questions, notes)
+            known[bits, kept, notes] = subject.scores(questions, notes).argmax(1)
         return known[bits, kept, notes]
 
     def is_close(bits: int, notes: int, kept: float, cut_to: int) -> bool:
-        full, reduced = scores(bits, 1, notes), scores(bits, kept, cut_to)
-        return bool(
-            np.mean(reduced.argmax(1) == truth) >= np.mean(full.argmax(1) == truth) - TOLERANCE
-        )
+        full, reduced = answers(bits, 1, notes) == truth, answers(bits, kept, cut_to) == truth
+        return bool(reduced.mean() >= full.mean() - TOLERANCE)
 
-    ranks, least_kept = {}, dict.fromkeys(product(precisions, NOTES), 1.0)
+    cells, ranks, least_kept = {}, {}, dict.fromkeys(product(precisions, NOTES), 1.0)
     for bits in precisions:
         display.say(f"Cutting the context and pruning, at {bits} bits.")
+        subject.alter(*(current := (bits, 1)))
         for notes in NOTES:
-            scores(bits, 1, notes)
             ranks[bits, notes] = subject.attention_rank(questions, notes)
-            require_skill(subject.name, scores(finest, 1, whole), truth)
+            scores = subject.scores(questions, notes)
+            if (bits, notes) == (finest, whole):
+                require_skill(subject.name, scores, truth)
+            known[bits, 1, notes] = scores.argmax(1)
+            cells[bits, notes] = cell_of(questions, Answers.from_scores(scores), bits, seed)
         standing = list(NOTES)
         for kept in _KEPT:
             standing = [notes for notes in standing if is_close(bits, notes, kept, notes)]
@@ -56,11 +58,10 @@ def stress_of(
 
     settings = []
     for (bits, notes), kept in least_kept.items():
-        cell = cell_of(questions, Answers.from_scores(scores(bits, 1, notes)), bits, seed)
         least_notes = min(cut for cut in NOTES if cut <= notes and is_close(bits, notes, 1, cut))
         settings.append(
             Setting(
-                **dict(cell),
+                **dict(cells[bits, notes]),
                 notes=notes,
                 held_out=bits != finest and notes != whole,
                 effective_weights=round(kept * subject.size),
@@ -77,5 +78,5 @@ def stress_of(
     )
     display.say("Pruning all the way, for the diminishing returns.")
     shares = (1, *_KEPT)
-    curve = [plug_in_bits(confusion(truth, scores(finest, k, whole).argmax(1))) for k in shares]
+    curve = [plug_in_bits(confusion(truth, answers(finest, k, whole))) for k in shares]
     return Stress(settings=tuple(settings), fit=fit, returns=fit_returns(shares, curve))

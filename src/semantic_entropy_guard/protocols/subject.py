@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import AutoConfig
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.local_model import load_weights
+from semantic_entropy_guard.nli.loading import loading
 from semantic_entropy_guard.protocols.recalibration import Facts
 from semantic_entropy_guard.protocols.world import PEOPLE, THINGS, Questions, notes_of, opening
 from semantic_entropy_guard.rag.estimates import Floats
@@ -16,10 +19,15 @@ _BATCH_NUMBERS = 2**14  # questions in a batch, times the model's width
 _RANK_QUESTIONS = 4  # about each person
 
 
+def is_causal(name: str) -> bool:
+    with loading("language model", name):
+        return not AutoConfig.from_pretrained(name).is_encoder_decoder
+
+
 def rounded(weights: torch.Tensor, bits: int) -> torch.Tensor:
     """Each row on its own symmetric grid of 2^bits - 1 values, by rounding to the nearest."""
     step = weights.abs().amax(-1, keepdim=True).clamp(min=1e-30) / (2 ** (bits - 1) - 1)
-    return (weights / step).round_().mul_(step)
+    return torch.round(weights / step).mul_(step)
 
 
 def pruned(weights: torch.Tensor, kept: float) -> torch.Tensor:
@@ -54,12 +62,10 @@ class Subject:
 
     @classmethod
     def named(cls, name: str, display: Display) -> "Subject":
-        from semantic_entropy_guard.integrations.langchain.local_model import load_weights
-
+        if not is_causal(name):
+            raise SetupError(f"{name} has an encoder: name a causal model, such as GPT-2 or Llama.")
         weights = load_weights(name)
         tokenizer, network = weights.tokenizer, weights.network.float()
-        if network.config.is_encoder_decoder:
-            raise SetupError(f"{name} has an encoder: name a causal model, such as GPT-2 or Llama.")
         network.set_attn_implementation("eager")  # the others give no attention maps
         start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
 

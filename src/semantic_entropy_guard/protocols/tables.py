@@ -46,8 +46,8 @@ def _cells(experiment: Experiment) -> Iterator[Table]:
     cells = experiment.cells
     counts = ", ".join(dict.fromkeys(f"{one.questions:,} for {one.facts} facts" for one in cells))
     note = (
-        f"Ranges are 95% intervals over the questions: {counts}. With the answers shuffled, I "
-        f"reads up to {max(cell.permuted_bits for cell in cells):.2f} bits."
+        f"Ranges are 95% intervals over the questions: {counts}. Shuffled answers "
+        f"read as up to {max(cell.permuted_bits for cell in cells):.2f} bits."
     )
     if judge := experiment.judge_error:
         note += (
@@ -79,7 +79,7 @@ def _cells(experiment: Experiment) -> Iterator[Table]:
         methods = list(cell.recalibrated.values())
         row.append(" / ".join(f"{100 * one.calibration_error:.1f}" for one in methods[1:]))
         row.append(" / ".join(f"{one.bound_bits:.2f}" for one in methods))
-    note = "Recalibrated by temperature / isotonic regression. H(F) - CE is raw, and then the same."
+    note = "Recalibrated by temperature / isotonic regression. H(F) - CE: raw, then those two."
     yield Table("Calibration", [*headings, "Recalibrated", "H(F) - CE, bits"], rows_of_gaps, note)
 
 

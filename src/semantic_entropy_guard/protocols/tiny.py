@@ -28,12 +28,12 @@ def trained(seed: int, display: Display) -> Subject:
         head_dim=8,
         tie_word_embeddings=True,
         initializer_range=0.1,
-        attn_implementation="eager",  # the others give no attention maps
         rope_parameters={"rope_type": "default", "rope_theta": 20.0},  # for a short context
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = LlamaForCausalLM(config)
+    network.set_attn_implementation("eager")  # the others give no attention maps
     pupil, rng = Subject(NAME, network, _encode, display), np.random.default_rng([seed, 1])
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.95), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(

@@ -20,6 +20,7 @@ from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import Policy, Sampling
 from semantic_entropy_guard.sampling.resampler import Resampler
 from semantic_entropy_guard.scoring.scorer import Scoring
+from semantic_entropy_guard.telemetry import report_verdict, traced
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Status, Verdict
@@ -59,6 +60,7 @@ class Checker:
         """`head_start`, with the model's async client on the running loop."""
         return self._begin(resampler, asyncio.get_running_loop())
 
+    @traced
     def check(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
     ) -> Verdict:
@@ -79,6 +81,7 @@ class Checker:
                 verdict = _failed(inquiry, error)
         return self.record(_with_costs(verdict, drawer))
 
+    @traced
     async def acheck(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
     ) -> Verdict:
@@ -100,6 +103,7 @@ class Checker:
                 verdict = _failed(inquiry, error)
         return await off_loop(self.record, _with_costs(verdict, drawer))
 
+    @traced
     def score(self, case: Case, samples: Sequence[Generation]) -> Verdict:
         """Judge an answer by samples that were recorded earlier."""
         if verdict := self._without_samples(case, live=False):
@@ -134,6 +138,7 @@ class Checker:
                 self.on_verdict(verdict)
             except Exception:
                 logger.exception("on_verdict failed for verdict %s", verdict.id)
+        report_verdict(verdict)
         return verdict
 
     def _begin(

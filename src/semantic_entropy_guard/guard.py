@@ -43,7 +43,7 @@ class SemanticEntropyGuard(GuardStep):
         safe = rag_chain | guard
 
     Args:
-        nli: The entailment model: a name, a folder or a `Judge`.
+        nli: The entailment model: a name, a folder, a server's URL or a `Judge`.
         embedder: The same for the prefilter. `None` turns it off.
         temperatures: Draws exactly one sample at each, with no early stop.
         max_risk: Flags an answer whose risk is above this.

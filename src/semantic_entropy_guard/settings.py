@@ -59,7 +59,7 @@ def build_checker(
         max_risk = DEFAULT_MAX_RISK
     checker = Checker(
         scoring=Scoring(
-            Models(nli, embedder),
+            Models(nli, embedder, sampling.max_seconds),
             whole_texts=max_entropy is not None,
             factoids=factoids,
             max_seconds=sampling.max_seconds,

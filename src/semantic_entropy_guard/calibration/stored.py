@@ -133,6 +133,8 @@ class Calibration(BaseModel, frozen=True):
 
     def applied_to(self, checker: Checker) -> Checker:
         """The checker with this map and threshold. Raises `SetupError` if it is another guard's."""
+        models = checker.scoring.models.calibrated_for(self.setup.models)
+        checker = replace(checker, scoring=replace(checker.scoring, models=models))
         if differences := self.setup.differences(Setup.of(checker)):
             raise SetupError(
                 f"The calibration was made for {'; and for '.join(differences)}. Use the settings "

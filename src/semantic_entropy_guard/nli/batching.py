@@ -24,13 +24,22 @@ class Batcher(Generic[Item]):
         self._busy = False
 
     def __call__(self, items: Sequence[Item]) -> Rows:
+        result = self.enqueue(items)
+        self.work_until(result)
+        return result.result()
+
+    def enqueue(self, items: Sequence[Item]) -> Future[Rows]:
+        """A place in line, which some thread must `work_until`. Cancelling it spares the model."""
         result: Future[Rows] = Future()
         self._waiting.append((items, result))
+        return result
+
+    def work_until(self, result: Future[Rows]) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: result.done() or not self._busy)
                 if result.done():
-                    return result.result()
+                    return
                 self._busy = True
             try:
                 self._serve_waiting()
@@ -42,10 +51,13 @@ class Batcher(Generic[Item]):
     def _serve_waiting(self) -> None:
         requests, size = [], 0
         while self._waiting and size < _MAX_MERGED:
-            requests.append(self._waiting.popleft())
-            size += len(requests[-1][0])
+            items, result = self._waiting.popleft()
+            if result.running() or result.set_running_or_notify_cancel():
+                requests.append((items, result))
+                size += len(items)
         try:
-            self._serve(requests)
+            if requests:
+                self._serve(requests)
         finally:  # after an interrupt, someone else must serve the rest
             self._waiting.extendleft(request for request in requests if not request[1].done())
 

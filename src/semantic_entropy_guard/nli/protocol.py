@@ -19,3 +19,7 @@ class Judge(Protocol):
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> ArrayLike:
         """One vector for each text."""
+
+
+class ServerUnavailable(ConnectionError):
+    """A model's server gave no answer in time. The same check may work later."""

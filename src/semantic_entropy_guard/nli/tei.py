@@ -1,0 +1,38 @@
+"""What server and client agree on: Text Embeddings Inference's protocol, and the token."""
+
+import os
+import re
+from ipaddress import ip_address
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from semantic_entropy_guard.errors import SetupError
+
+TOKEN_VARIABLE = "SEGUARD_TOKEN"
+MAX_REQUEST_BYTES = 2_000_000  # TEI's default, which its /info doesn't report
+
+
+class Info(BaseModel, frozen=True):
+    """The part of GET /info that a client needs. The defaults are TEI's."""
+
+    model_id: str
+    model_type: dict[str, Any] = {}
+    max_client_batch_size: int = Field(default=32, ge=1)
+    max_input_length: int = 512
+    embedder_id: str | None = None  # ours alone: a TEI server has only one model
+
+
+def read_token(given: str | None = None) -> str | None:
+    """The given token, or else the environment's."""
+    token = (given or os.environ.get(TOKEN_VARIABLE, "")).strip()
+    if not re.fullmatch(r"[!-~]*", token):  # an HTTP library would refuse it, and quote it
+        raise SetupError(f"The token ({TOKEN_VARIABLE}) must be ASCII text without spaces.")
+    return token or None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from semantic_entropy_guard.cli import ask, calibrate, demo, score
+from semantic_entropy_guard.cli import ask, calibrate, demo, score, serve
 from semantic_entropy_guard.cli.escaping import one_line
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, ask.ask, score.score, calibrate.calibrate):
+for command in (demo.demo, ask.ask, score.score, calibrate.calibrate, serve.serve):
     app.command()(command)
 
 

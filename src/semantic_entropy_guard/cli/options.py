@@ -8,9 +8,11 @@ from typer import BadParameter, Option
 Model = Annotated[
     str, Option("--model", metavar="MODEL", help="A Hugging Face model, or provider:model.")
 ]
-Nli = Annotated[str | None, Option(metavar="MODEL", help="The NLI model's name or folder.")]
+Nli = Annotated[
+    str | None, Option(metavar="MODEL", help="The NLI model's name or folder, or its server's URL.")
+]
 Embedder = Annotated[
-    str | None, Option(metavar="MODEL", help="The embedder's name or folder, or 'none'.")
+    str | None, Option(metavar="MODEL", help="The embedder's name, folder or URL, or 'none'.")
 ]
 MaxRisk = Annotated[float | None, Option(help="Flag above this risk, from 0 to 1.")]
 MaxEntropy = Annotated[float | None, Option(help="Flag on entropy alone, from this many nats.")]

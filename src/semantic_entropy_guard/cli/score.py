@@ -1,17 +1,16 @@
 """`seguard score`."""
 
-import json
 import logging
 import sys
 import time
 from collections import Counter
-from functools import partial
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from semantic_entropy_guard.cli import options
+from semantic_entropy_guard.cli import options, ray_options
 
 logger = logging.getLogger(__name__)
 _UNREADABLE = "unreadable"
@@ -19,8 +18,12 @@ _UNREADABLE = "unreadable"
 
 def score(
     file: Annotated[
-        Path, typer.Argument(help="JSON Lines, JSON or CSV with question, answer and samples.")
+        Path,
+        typer.Argument(help="JSON Lines, JSON, CSV or Parquet with question, answer and samples."),
     ],
+    out: Annotated[
+        Path | None, typer.Option(help="Write to this file, continuing it if a run was cut short.")
+    ] = None,
     nli: options.Nli = None,
     embedder: options.Embedder = None,
     max_risk: options.MaxRisk = None,
@@ -29,41 +32,47 @@ def score(
     max_samples: options.MaxSamples = None,
     temperatures: options.Temperatures = None,
     mean_logprobs: options.MeanLogprobs = False,
+    ray: ray_options.Ray = False,
+    replicas: ray_options.Replicas = None,
+    gpus: ray_options.Gpus = None,
 ) -> None:
     """Score recorded answers: one JSON verdict a row on stdout."""
+    on_ray = ray_options.resources(ray, replicas, gpus)
+    from semantic_entropy_guard.calibration.stored import Calibration
     from semantic_entropy_guard.cli import display
-    from semantic_entropy_guard.files.answers import UNUSED_LOGPROBS, answer_rows, recorded_answer
-    from semantic_entropy_guard.files.row import BadRow, parse_rows
-    from semantic_entropy_guard.settings import build_checker
+    from semantic_entropy_guard.files.answers import UNUSED_LOGPROBS
+    from semantic_entropy_guard.files.row import BadRow
+    from semantic_entropy_guard.offline.job import Job
+    from semantic_entropy_guard.offline.run import outcomes
 
     settings = options.guard_settings(
         nli=nli,
         embedder=embedder,
         max_risk=max_risk,
         max_entropy=max_entropy,
-        calibration=calibration,
+        calibration=calibration and Calibration.load(calibration),  # Ray's nodes lack the file
         max_samples=max_samples,
         temperatures=temperatures,
     )
-    checker = build_checker(**settings)
-    limit = len(settings["temperatures"]) if temperatures else max_samples
-    answers = parse_rows(answer_rows(file), partial(recorded_answer, mean_logprobs=mean_logprobs))
+    job = Job(file, settings, mean_logprobs, keyed=out is not None)
     counts: Counter[str] = Counter()
-    unused_logprobs, started = False, time.perf_counter()
-    for answer in display.tracked(answers):
-        if isinstance(answer, BadRow):
-            logger.error("%s: %s", file, answer)
-            counts[_UNREADABLE] += 1
-            continue
-        verdict = checker.score(answer.case, answer.samples[:limit])
-        print(json.dumps(verdict.to_dict() | {"id": answer.id}), flush=True)
-        counts[verdict.status] += 1
-        unused_logprobs |= answer.unused_logprobs
-    if not counts:
-        raise ValueError(f"{file} has no rows.")
+    earlier, unused_logprobs, started = 0, False, time.perf_counter()
+    stdout = sys.stdout if ray else None  # Ray prints its news there, such as a worker's death
+    with redirect_stdout(sys.stderr) if ray else nullcontext(), outcomes(job, out, on_ray) as rows:
+        for row in display.tracked(rows):
+            if isinstance(row, BadRow):
+                logger.error("%s: %s", file, row)
+                counts[_UNREADABLE] += 1
+                continue
+            if out is None:
+                print(row.line, file=stdout, flush=True)
+            counts[row.status] += 1
+            earlier += row.earlier
+            unused_logprobs |= row.unused_logprobs
     if unused_logprobs:
         logger.warning(UNUSED_LOGPROBS)
-    seconds = time.perf_counter() - started
-    print(f"{counts.total()} rows in {seconds:.1f} s: {display.tally(counts)}.", file=sys.stderr)
+    summary = f"{counts.total()} rows in {time.perf_counter() - started:.1f} s"
+    summary += f", {earlier} of them from an earlier run" if earlier else ""
+    print(f"{summary}: {display.tally(counts)}.", file=sys.stderr)
     if counts[_UNREADABLE]:
         raise typer.Exit(1)

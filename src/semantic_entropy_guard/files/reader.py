@@ -5,9 +5,10 @@ from pathlib import Path
 
 from semantic_entropy_guard.files.csv_rows import csv_rows
 from semantic_entropy_guard.files.json_rows import json_document, json_lines
+from semantic_entropy_guard.files.parquet_rows import parquet_rows
 from semantic_entropy_guard.files.row import BadRow, Row
 
-_BINARY_TABLES = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip")
+_BINARY_TABLES = (".xlsx", ".xls", ".ods", ".gz", ".zip")
 
 
 def read_rows(path: Path, columns: Collection[str] = ()) -> Iterator[Row | BadRow]:
@@ -18,6 +19,9 @@ def read_rows(path: Path, columns: Collection[str] = ()) -> Iterator[Row | BadRo
     suffix = path.suffix.lower()
     if suffix in _BINARY_TABLES:
         raise ValueError(f"{path}: Save the rows as CSV or JSON Lines; {suffix} can't be read.")
+    if suffix == ".parquet":
+        yield from parquet_rows(path, columns)
+        return
     # A stray byte is kept as a surrogate, so that it costs only its own row.
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         try:

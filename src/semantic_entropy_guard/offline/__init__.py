@@ -1,0 +1,1 @@
+"""Scores whole files of recorded answers, in this process or on Ray."""

@@ -1,0 +1,98 @@
+"""A file and the settings to score it with, and what becomes of each row."""
+
+import hashlib
+import json
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Semaphore, Thread
+from typing import Any
+
+from semantic_entropy_guard.calibration.stored import Setup
+from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.files.answers import RecordedAnswer, answer_rows, recorded_answer
+from semantic_entropy_guard.files.row import BadRow, parse_rows
+from semantic_entropy_guard.nli.protocol import ServerUnavailable
+from semantic_entropy_guard.settings import build_checker
+
+KEY = "resume_key"
+_ROWS_AT_ONCE = 16  # their pairs meet in the model's batches
+_ROWS_AHEAD = 64  # of the oldest unfinished one, so that a slow row idles no thread
+
+
+@dataclass(frozen=True)
+class Scored:
+    line: str  # of JSON
+    status: str
+    unused_logprobs: bool
+    earlier: bool = False  # whether an earlier run scored it
+
+
+@dataclass(frozen=True, repr=False)  # a server's URL may hold its token
+class Job:
+    file: Path
+    settings: Mapping[str, Any]  # of the guard
+    mean_logprobs: bool = False
+    keyed: bool = False  # whether each verdict starts with its row's `key`
+
+    @cached_property
+    def checker(self) -> Checker:
+        return build_checker(**self.settings)
+
+    def rows(self) -> Iterator[RecordedAnswer | BadRow]:
+        parse = partial(recorded_answer, mean_logprobs=self.mean_logprobs)
+        return parse_rows(answer_rows(self.file), parse)
+
+    def key(self, answer: RecordedAnswer) -> str:
+        """A digest of the settings, a dash, and a digest of the row."""
+        return f"{self._settings_digest}-{_digest(answer)}"
+
+    def scored(self, rows: Iterable[RecordedAnswer | BadRow]) -> Generator[Scored | BadRow]:
+        """In order, each as soon as it is ready, even while reading the next has to wait."""
+        pool, room = ThreadPoolExecutor(_ROWS_AT_ONCE, "seguard-row"), Semaphore(_ROWS_AHEAD)
+        pending: SimpleQueue[Future[Scored | BadRow] | Exception | None] = SimpleQueue()
+
+        def read() -> None:
+            try:
+                for row in rows:
+                    room.acquire()
+                    pending.put(pool.submit(self._score, row))
+            except Exception as error:
+                pending.put(error)
+            pending.put(None)
+
+        self.checker.scoring.models.load()  # once, so that a wrong name doesn't fail for each row
+        Thread(target=read, name="seguard-reader", daemon=True).start()
+        try:
+            while outcome := pending.get():
+                if isinstance(outcome, Exception):
+                    raise outcome
+                yield outcome.result()
+                room.release()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            room.release()  # the reader wakes, finds the pool closed, and ends
+
+    def _score(self, row: RecordedAnswer | BadRow) -> Scored | BadRow:
+        if isinstance(row, BadRow):
+            return row
+        policy = self.checker.policy
+        limit = len(policy.temperatures) if policy.temperatures else policy.max_calls
+        verdict = self.checker.score(row.case, row.samples[:limit])
+        # Going on would turn the rest of the file into `unverified` rows that count as done.
+        _, _, outage = verdict.reason.partition(f"checked: {ServerUnavailable.__name__}: ")
+        if outage and verdict.risk is None:
+            raise ServerUnavailable(outage)
+        fields = ({KEY: self.key(row)} if self.keyed else {}) | verdict.to_dict() | {"id": row.id}
+        return Scored(json.dumps(fields, default=str), str(verdict.status), row.unused_logprobs)
+
+    @cached_property
+    def _settings_digest(self) -> str:
+        return _digest((Setup.of(self.checker), self.checker.rule))[:8]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

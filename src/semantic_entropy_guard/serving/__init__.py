@@ -1,0 +1,1 @@
+"""Hosts the models for many applications, in the protocol of Text Embeddings Inference."""

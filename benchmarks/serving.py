@@ -75,7 +75,7 @@ def main():
         ("Answers a second, `seguard score`, embeddings included", f"{per_second:.1f}"),
         (
             "**Estimate:** such servers for a million answers a day",
-            f"{1e6 / 86_400 * an_answer * 4 / rate:.1f}",
+            f"{1e6 / 86_400 * 4 / min(rate / an_answer, per_second):.1f}",
         ),
     ]
     print_table(f"Serving: {local.backend.description}", ["figure", "value"], figures)

@@ -1,6 +1,7 @@
 """`nli="http://..."`, against our own server and a stand-in for Text Embeddings Inference."""
 
 import asyncio
+import pickle
 import socket
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -55,7 +56,9 @@ def figures(verdict):
 def test_the_real_models_give_the_same_verdicts_from_a_server():
     rows = [SURE, GUESS, SURE | {"evidence": "The capital of Australia is Ottawa 渥太华."}]
     local = SemanticEntropyGuard()
-    with serving(*Models(DEFAULT_NLI, DEFAULT_EMBEDDER).load()) as url:
+    models = Models(DEFAULT_NLI, DEFAULT_EMBEDDER)
+    with serving(*models.load()) as url:
+        assert pickle.loads(pickle.dumps(models)).names == models.names  # as Ray Serve does
         remote = SemanticEntropyGuard(nli=url)
         assert [figures(remote.score(**row)) for row in rows] == [
             figures(local.score(**row)) for row in rows

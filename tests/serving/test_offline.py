@@ -66,7 +66,7 @@ def test_rows_share_batches_and_come_out_in_order(tmp_path):
         until(lambda: len(Batching.judge._waiting) + scripted.batches[0] // 5 >= 8)
         gate.open()
     assert [json.loads(one.line)["id"] for one in scored.result()] == list(range(8))
-    assert max(scripted.batches) > json.loads(scored.result()[0].line)["usage"]["nli_pairs"]
+    assert max(scripted.batches) >= 4 * 5  # eight rows of five pairs went in two batches
 
 
 def test_input_is_read_only_a_little_ahead_and_never_waited_for():

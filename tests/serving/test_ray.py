@@ -156,10 +156,12 @@ def _waiting(futures):
 
 
 def test_a_serve_config_needs_the_token_too(monkeypatch):
-    from semantic_entropy_guard.serving.on_ray import Arguments, application
+    from ray.serve._private.api import call_user_app_builder_with_args_if_necessary as build
+
+    from semantic_entropy_guard.serving.on_ray import application
 
     with pytest.raises(SetupError, match="SEGUARD_TOKEN"):
-        application(Arguments())
+        build(application, {})
     monkeypatch.setenv("SEGUARD_TOKEN", TOKEN)
-    deployment = application(Arguments(replicas=3, gpus=0.25))._bound_deployment
+    deployment = build(application, {"replicas": 3, "gpus": 0.25})._bound_deployment
     assert (deployment.num_replicas, deployment.ray_actor_options["num_gpus"]) == (3, 0.25)

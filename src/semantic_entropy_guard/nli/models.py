@@ -50,6 +50,10 @@ class Models:
         self._required: Mapping[str, str | None] = {}
         self._local: tuple[Judge | Server, Embedder | Server | None] | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        """Ray Serve pickles a replica's arguments again once it runs. What is loaded stays."""
+        return vars(self) | {"_local": None}
+
     @property
     def servers(self) -> dict[str, Server]:
         models = {"nli": self._nli, "embedder": self._embedder}

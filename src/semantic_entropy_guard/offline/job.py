@@ -73,7 +73,7 @@ class Job:
                 yield outcome.result()
                 room.release()
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.shutdown(cancel_futures=True)
             room.release()  # the reader wakes, finds the pool closed, and ends
 
     def _score(self, row: RecordedAnswer | BadRow) -> Scored | BadRow:

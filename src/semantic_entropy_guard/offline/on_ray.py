@@ -8,6 +8,7 @@ that dies, and hands each back once, in order.
 import logging
 import os
 import pickle
+import warnings
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -58,6 +59,7 @@ def _configure(context: Any) -> None:
     context.target_max_block_size = 1  # each chunk goes out at once, as a block of its own
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "The minimum number of concurrent actors")  # a short file
 
 
 def _read(job: Job, batch: Any) -> Iterator[pyarrow.Table]:

@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel, Field, SecretStr
 from ray import serve
 from ray.serve.config import BackpressureConfig
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay
 
 from semantic_entropy_guard.cluster import Resources, connected, keep_replica_local
 from semantic_entropy_guard.errors import SetupError
@@ -56,13 +57,24 @@ def run_on_ray(
         deployment = _bound(models, token, max_queue, *resources.settled())
         serve.start(http_options={"host": host, "port": port})
         try:
-            serve.run(deployment, name=_NAME)
+            _deploy(deployment)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: stop.set())
             ready(host, port)
             stop.wait()
-        finally:
-            serve.delete(_NAME)
+        finally:  # Ray waits only a minute at a time for the replicas to finish
+            timed_out = retry_if_exception_type(TimeoutError)
+            Retrying(retry=timed_out, stop=stop_after_delay(_DRAIN_SECONDS))(serve.delete, _NAME)
+
+
+def _deploy(deployment: Any) -> None:
+    try:
+        serve.run(deployment, name=_NAME)
+    except RuntimeError as error:  # which names no cause: a replica's traceback is in the status
+        status = serve.status().applications.get(_NAME)
+        report = "".join(one.message for one in status.deployments.values()) if status else ""
+        cause = report.strip().rpartition("\n")[2] or error
+        raise SetupError(f"Ray Serve could not start the server: {cause}") from error
 
 
 def _token() -> SecretStr:

@@ -3,8 +3,11 @@
 import subprocess
 import sys
 
-NEED_DATA = ["speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"]
-PARTS = [*NEED_DATA, "extractions", "latency", "gpu"]
+NEED_DATA = [
+    *("speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"),
+    *("serving", "trec", "judge", "audit"),
+]
+PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "report", "gpu"]
 
 
 def main(data=None, *parts):

@@ -4,7 +4,6 @@ import inspect
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from importlib.util import find_spec
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +17,7 @@ from semantic_entropy_guard.background import Background
 from semantic_entropy_guard.calibration.stored import Calibration
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.extras import require_extra
 from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
 from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
@@ -179,8 +179,7 @@ class SemanticEntropyGuard(GuardStep):
             tools: A `ToolRule` for each tool, by name, that needs one.
             ask_person: Interrupts at a flagged call, for a person to approve or reject it.
         """
-        if find_spec("langchain") is None:
-            raise SetupError('This needs an extra: pip install "semantic-entropy-guard[agents]"')
+        require_extra("agents", "langchain")
         from semantic_entropy_guard.integrations.langchain import middleware
 
         kind = middleware.ApprovalMiddleware if ask_person else middleware.GuardMiddleware

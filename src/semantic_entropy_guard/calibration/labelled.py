@@ -29,7 +29,7 @@ def read_labelled(
     answers: Answers, labels: Labels | None, *, mean_logprobs: bool
 ) -> tuple[list[Labelled], Counter[str]]:
     """The labelled answers, and how many rows were left out for each cause."""
-    by_id = None if labels is None else _labels_by_id(labels)
+    by_id = None if labels is None else labels_by_id(labels)
 
     def parse(row: Row) -> Labelled | str:
         correct = row.truth("correct") if by_id is None else by_id.get(str(row.optional("id")))
@@ -63,7 +63,7 @@ def _rows(answers: Answers) -> Iterable[Row | BadRow]:
     return (Row.of(number, answer) for number, answer in enumerate(answers, start=1))
 
 
-def _labels_by_id(labels: Labels) -> dict[str, bool]:
+def labels_by_id(labels: Labels) -> dict[str, bool]:
     rows: Iterable[Row | BadRow]
     if isinstance(labels, Mapping):
         rows = (Row(n, {"id": i, "correct": c}) for n, (i, c) in enumerate(labels.items(), start=1))

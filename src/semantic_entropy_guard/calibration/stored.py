@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,6 +13,7 @@ from semantic_entropy_guard.calibration.platt import PlattMap
 from semantic_entropy_guard.checker import Checker
 from semantic_entropy_guard.decision import Rule
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.sampling.policy import Policy
 
 FORMAT_VERSION = 1
@@ -105,14 +105,7 @@ class Calibration(BaseModel, frozen=True):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step, so that a guard never reads half of one."""
-        target = Path(path).expanduser()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{uuid4().hex}")
-        try:
-            draft.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        save_text(path, self.model_dump_json(indent=2) + "\n", private=False)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Calibration":

@@ -8,6 +8,7 @@ import tokenize
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, TextIO, TypeVar
 
@@ -81,6 +82,7 @@ def _python_list(text: str) -> Any:
     return items
 
 
+@lru_cache(maxsize=1024)  # asked for every field of every row
 def column_name(heading: str) -> str:
     """One spelling for "Answer Logprob", "answer-logprob" and "answerLogprob"."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", heading.strip())

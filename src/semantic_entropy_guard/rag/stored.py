@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
-from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError
 
+from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.rag.comparison import compare_pipelines
 from semantic_entropy_guard.rag.figures import Comparison, Findings
 from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY, findings_of
@@ -92,15 +92,7 @@ class Audit(BaseModel, frozen=True):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step. It holds questions and passages, so it is private."""
-        target = Path(path).expanduser()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{uuid4().hex}")
-        try:
-            draft.touch(0o600)
-            draft.write_text(json.dumps(self.to_dict()) + "\n", encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        save_text(path, json.dumps(self.to_dict()) + "\n", private=True)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Audit":

@@ -3,11 +3,11 @@
 import base64
 import hashlib
 from pathlib import Path
-from uuid import uuid4
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.rag.stored import Audit
 from semantic_entropy_guard.rag.tables import table_of
 from semantic_entropy_guard.report.audited import Audited
@@ -27,14 +27,7 @@ def write_page(source: Audit | Traffic, out: Path, *, name: str, find: str | Non
         audited = [Audited.of(pipeline, find) for pipeline in source.pipelines]
         template = environment.get_template("audit.html")
         page = template.render(name=name, audit=source, audited=audited)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{uuid4().hex}.html")
-    try:
-        draft.touch(0o600)  # it holds the log's text
-        draft.write_bytes(page.encode(errors="backslashreplace"))
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
+    save_text(out, page, private=True)
 
 
 def _environment() -> Environment:

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from semantic_entropy_guard import log
-from semantic_entropy_guard.calibration.labelled import _labels_by_id
+from semantic_entropy_guard.calibration.labelled import labels_by_id
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import Row
 from semantic_entropy_guard.rag.stored import Audit
@@ -24,7 +24,7 @@ def read(path: Path, labels: Path | None, find: str | None) -> Audit | Traffic:
         raise ValueError(f"{path} is empty: there is nothing to report.")
     if isinstance(first, Row) and log.kind(first) == "audit":  # its fields were reordered
         return _audit(path, labels)
-    traffic = Traffic(Listing(find), None if labels is None else _labels_by_id(labels))
+    traffic = Traffic(Listing(find), None if labels is None else labels_by_id(labels))
     traffic.read(log.known_versions(chain([first], rows), path))
     if not traffic.answers.total:
         cause = "".join(f" On {bad}" for bad in traffic.bad_rows[:1])

@@ -5,9 +5,9 @@ import sys
 
 NEED_DATA = [
     *("speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"),
-    *("serving", "trec", "judge", "audit"),
+    *("serving", "trec", "judge", "audit", "report"),
 ]
-PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "report", "gpu"]
+PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "gpu"]
 
 
 def main(data=None, *parts):

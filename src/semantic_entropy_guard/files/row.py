@@ -109,6 +109,6 @@ def numbered_lines(file: TextIO) -> Iterator[tuple[int, str]]:
 
 
 def undecodable(line: int, text: str) -> BadRow | None:
-    if _STRAY_BYTE.search(text):
+    if not text.isascii() and _STRAY_BYTE.search(text):
         return BadRow(line, "The text is not UTF-8: save the file as UTF-8.")
     return None

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 Part = Literal["retrieval", "context", "generator"]
 
 
-class Estimate(BaseModel, frozen=True):
+class Estimate(BaseModel, frozen=True, allow_inf_nan=False):
     """With its two-sided 95% interval."""
 
     value: float

@@ -20,7 +20,7 @@ from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
 from semantic_entropy_guard.settings import build_checker
 
-ROWS_A_FILE = 40
+ROWS_A_FILE = 30
 
 
 class Recording:

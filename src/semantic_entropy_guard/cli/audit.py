@@ -69,8 +69,8 @@ def audit(
         raise BadParameter("Give a pipeline and a file of questions, or --run, --qrels and --k.")
     *specs, questions = arguments
     _require_free(out, [Path(questions), corpus])
-    for file in filter(None, (questions, corpus)):
-        Path(file).stat()  # a misspelt name is found before the slow imports
+    for file in filter(None, (Path(questions), corpus)):
+        file.stat()  # a misspelt name is found before the slow imports
     from semantic_entropy_guard.cli.audit_runs import show_audit
     from semantic_entropy_guard.guard import SemanticEntropyGuard
     from semantic_entropy_guard.rag.plan import Plan

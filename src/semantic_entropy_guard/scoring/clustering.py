@@ -38,7 +38,7 @@ class Meanings:
         self.index_of = [position[keys[text]] for text in texts]
         self.refusal = position.get(None)
         self._read_as = [in_context(question, reading.text) for reading in self.distinct]
-        self.closeness = prefilter.closeness(Reading(question), self.distinct, comparer)
+        self.closeness = prefilter.closeness(self.distinct, comparer)
 
         leader_of = self._find_leaders()
         groups: dict[int, list[int]] = {}

@@ -58,7 +58,7 @@ def build_checker(
             temperatures = HOT_TEMPERATURES[: sampling.max_calls]
     elif max_risk is None:
         max_risk = DEFAULT_MAX_RISK
-    models = Models(nli, embedder)
+    models = Models(nli, embedder, sampling.max_seconds)
     checker = Checker(
         scoring=Scoring(
             models,

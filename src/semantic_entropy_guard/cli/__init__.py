@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from semantic_entropy_guard.cli import ask, audit, calibrate, demo, protocol, report, score
+from semantic_entropy_guard.cli import ask, audit, calibrate, demo, protocol, report, score, serve
 from semantic_entropy_guard.cli.escaping import one_line
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, ask.ask, score.score, calibrate.calibrate, audit.audit, report.report):
+for command in (
+    demo.demo,
+    ask.ask,
+    score.score,
+    calibrate.calibrate,
+    audit.audit,
+    report.report,
+    serve.serve,
+):
     app.command()(command)
 app.add_typer(protocol.app, name="protocol")
 

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from semantic_entropy_guard.calibration.stored import CoveragePoint
+from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.rag.figures import Estimate
 from semantic_entropy_guard.rag.judge_error import JudgeError
 
@@ -122,9 +123,7 @@ class Experiment(BaseModel, frozen=True):
     judge_error: JudgeError | None = None  # against people's labels, where the judge was used
 
     def save(self, path: str | PathLike[str]) -> None:
-        target = Path(path).expanduser()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        save_text(path, self.model_dump_json(indent=2) + "\n", private=False)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Experiment":

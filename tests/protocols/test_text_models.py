@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import defaultdict
+from itertools import count
 
 import pytest
 
@@ -35,6 +37,16 @@ def test_sentences_go_to_the_answer_judge_whose_error_widens_the_intervals():
     plain, judged = run(chat(reads), facts=2).cells[0], run(chat(wordy), facts=2).cells[0]
     assert (judged.error, judged.judged, plain.judged) == (0, 1, 0)
     assert judged.information_interval[0] < plain.information_interval[0]
+
+
+def test_replies_that_give_no_fact_outvote_no_answer():
+    calls = defaultdict(count)
+
+    def rambles(prompt):
+        return reads(prompt) if next(calls[prompt]) % 5 == 0 else "Something else."
+
+    (cell,) = run(chat(rambles), facts=2, seed=1).cells
+    assert cell.error < 0.1 and cell.calibration_error > 0.7
 
 
 def test_a_model_at_chance_gets_a_message_and_no_predictions():

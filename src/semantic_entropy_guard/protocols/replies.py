@@ -33,9 +33,10 @@ def answers_of(model: Resampler, questions: Questions, nli: Models, display: Dis
         question = question_about(questions.asked[row])
         prompt = f"{notes}\n\n{question} Answer with one word from: {', '.join(things)}."
         read = [_read(question, text, things, comparer) for text in _sample(model.asking(prompt))]
-        fact, count = Counter(fact for fact, _ in read).most_common(1)[0]
-        confidence = count / len(read) if fact < len(things) else 0.0
-        return fact, confidence, any(judged for _, judged in read)
+        # Replies that give no fact don't agree with each other, so they can't outvote one.
+        votes = Counter(fact for fact, _ in read if fact < len(things))
+        fact, count = (votes.most_common(1) or [(len(things), 0)])[0]
+        return fact, count / len(read), any(judged for _, judged in read)
 
     found = []
     with (

@@ -7,7 +7,7 @@ NEED_DATA = [
     *("speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"),
     *("serving", "trec", "judge", "audit", "report"),
 ]
-PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "gpu"]
+PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "estimators", "gpu"]
 
 
 def main(data=None, *parts):

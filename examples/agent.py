@@ -1,6 +1,6 @@
 """An agent that refunds orders, with its tool calls and its final answer checked.
 
-pip install "semantic-entropy-guard[agents]"
+pip install ".[agents]"
 python examples/agent.py                  # a scripted model that makes the usual mistakes
 python examples/agent.py ollama:qwen3     # or any model that LangChain can load
 """

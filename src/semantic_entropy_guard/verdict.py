@@ -18,6 +18,9 @@ class Status(StrEnum):
     UNVERIFIED = "unverified"
 
 
+WITHHELD = (Status.FLAGGED, Status.UNVERIFIED)
+
+
 @dataclass(frozen=True)
 class Cluster:
     """Answers that mean the same."""
@@ -102,7 +105,7 @@ class Verdict:
 
     @property
     def withheld(self) -> bool:
-        return self.status in (Status.FLAGGED, Status.UNVERIFIED)
+        return self.status in WITHHELD
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. Metadata that JSON can't hold becomes its `str`."""

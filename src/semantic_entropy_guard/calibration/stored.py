@@ -5,15 +5,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from semantic_entropy_guard.calibration.platt import PlattMap
 from semantic_entropy_guard.checker import Checker
 from semantic_entropy_guard.decision import Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.files.saving import save_text
+from semantic_entropy_guard.files.versioned import read_versioned
 from semantic_entropy_guard.sampling.policy import Policy
 
 FORMAT_VERSION = 1
@@ -109,20 +109,11 @@ class Calibration(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Calibration":
+        foreign = "it is not a file that `seguard calibrate` wrote"
         try:
-            content = json.loads(Path(path).expanduser().read_bytes())
-            version = content["format_version"]
-            if version == FORMAT_VERSION:
-                return cls.model_validate(content)
-            cause = f"it has format {version!r}, and this version reads format {FORMAT_VERSION}"
-        except OSError as error:
-            cause = str(error.strerror)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        except (ValueError, KeyError, TypeError):
-            cause = "it is not a file that `seguard calibrate` wrote"
-        raise SetupError(f"Could not read the calibration {path}: {cause}.")
+            return read_versioned(cls, path, FORMAT_VERSION, if_foreign=foreign)
+        except ValueError as cause:
+            raise SetupError(f"Could not read the calibration {path}: {cause}.") from None
 
     def applied_to(self, checker: Checker) -> Checker:
         """The checker with this map and threshold. Raises `SetupError` if it is another guard's."""

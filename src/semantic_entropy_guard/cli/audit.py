@@ -3,14 +3,14 @@
 import json
 import sys
 from contextlib import redirect_stdout
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from semantic_entropy_guard.cli import options
+from semantic_entropy_guard.cli.importing import imported, module_name
+from semantic_entropy_guard.files.out import require_not_input, require_writable
 
 
 def audit(
@@ -58,7 +58,8 @@ def audit(
     if run or qrels or k or known is not None:
         if arguments or not (run and qrels and k):
             raise BadParameter("A run is audited with --run, --qrels and --k, and no pipeline.")
-        _require_free(out, [*run, qrels])
+        require_not_input(out, [*run, qrels])
+        require_writable(out)
         from semantic_entropy_guard.cli.audit_runs import audit_runs
 
         audit_runs(
@@ -68,7 +69,8 @@ def audit(
     if not arguments or len(arguments) < 2:
         raise BadParameter("Give a pipeline and a file of questions, or --run, --qrels and --k.")
     *specs, questions = arguments
-    _require_free(out, [Path(questions), corpus])
+    require_not_input(out, [Path(questions), corpus])
+    require_writable(out)
     for file in filter(None, (Path(questions), corpus)):
         file.stat()  # a misspelt name is found before the slow imports
     from semantic_entropy_guard.cli.audit_runs import show_audit
@@ -77,7 +79,7 @@ def audit(
 
     pipelines = _pipelines(specs)
     settings: dict[str, Any] = {
-        "document_id": _imported(document_id) if ":" in (document_id or "") else document_id,
+        "document_id": imported(document_id) if ":" in (document_id or "") else document_id,
         "samples": samples,
         "leave_one_out": leave_one_out,
         "cardinality": cardinality,
@@ -101,55 +103,23 @@ def audit(
             print(f"Saved. For a page: seguard report {out} --out audit.html", file=sys.stderr)
 
 
-def _require_free(out: Path | None, inputs: list[Path | None]) -> None:
-    """Refuse now what could only fail after the audit was paid for."""
-    if out is None:
-        return
-    if out.exists() and any(source and out.samefile(source) for source in inputs):
-        raise ValueError(f"--out would overwrite the input {out}: name another file.")
-    from tempfile import TemporaryFile
-
-    out.parent.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=out.parent).close()
-
-
 def _pipelines(specs: list[str]) -> dict[str, object]:
     """By name. An object may itself be a list or a dictionary of pipelines."""
     from semantic_entropy_guard.rag.audit import named
 
     pipelines: dict[str, object] = {}
     for spec in specs:
-        found = _imported(spec)
+        found = imported(spec)
         many = named(found) if isinstance(found, dict | list | tuple) else {"": found}
         pipelines |= {f"{spec} {name}".strip(): one for name, one in many.items()}
     return pipelines
-
-
-def _imported(spec: Any) -> Any:
-    """The object that `package.module:name` or `path/file.py:name` stands for."""
-    module, _, name = spec.rpartition(":")
-    if not module or not name:
-        raise BadParameter(f"{spec!r} must be module:object, such as app:chain.")
-    folder = Path(module).parent if module.endswith(".py") else Path()
-    sys.path.insert(0, str(folder.absolute()))
-    with redirect_stdout(sys.stderr):
-        loaded = import_module(_module_name(spec))
-    try:
-        return reduce(getattr, name.split("."), loaded)
-    except AttributeError:
-        raise ValueError(f"{module} has no {name!r}.") from None
-
-
-def _module_name(spec: str) -> str:
-    module = spec.rpartition(":")[0]
-    return Path(module).stem if module.endswith(".py") else module
 
 
 def _progress_file(arguments: list[str], *, fresh: bool) -> Path:
     """Named after the application's code, so that an edited pipeline starts afresh."""
     from semantic_entropy_guard.rag.journal import digest
 
-    own = [sys.modules[_module_name(spec)] for spec in arguments[:-1]]
+    own = [sys.modules[module_name(spec)] for spec in arguments[:-1]]
     folders = {Path(module.__file__).parent for module in own if module.__file__}
     loaded = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
     files = {Path(names["__file__"]) for names in loaded if names.get("__file__")}

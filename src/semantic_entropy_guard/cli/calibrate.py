@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from semantic_entropy_guard.cli import options
+from semantic_entropy_guard.files.out import require_not_input
 
 if TYPE_CHECKING:
     from semantic_entropy_guard.calibration.stored import Calibration
@@ -28,8 +29,7 @@ def calibrate(
     mean_logprobs: options.MeanLogprobs = False,
 ) -> None:
     """Fit risk and threshold to labelled answers, with a guarantee."""
-    if out.exists() and any(source and out.samefile(source) for source in (file, labels)):
-        raise ValueError(f"--out would overwrite the input {out}: name another file.")
+    require_not_input(out, [file, labels])
     from semantic_entropy_guard.calibration import fit
     from semantic_entropy_guard.cli import display
 

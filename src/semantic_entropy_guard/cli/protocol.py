@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from typer import BadParameter, Option, Typer
 
 from semantic_entropy_guard.cli import options
-from semantic_entropy_guard.cli.audit import _imported, _require_free
+from semantic_entropy_guard.cli.importing import imported
+from semantic_entropy_guard.files.out import require_writable
 
 app = Typer(help="Test the bounds in controlled experiments.", rich_markup_mode=None)
 
@@ -48,7 +49,7 @@ def closed_world(
     if model and llm:
         raise BadParameter("Give --model or --llm, not both.")
     with redirect_stdout(sys.stderr):
-        subject = _imported(llm) if llm else model
+        subject = imported(llm) if llm else model
     settings = {"facts": facts, "questions": questions, "seed": seed, "nli": nli}
     _run("closed_world", subject, settings, as_json, out)
 
@@ -102,7 +103,7 @@ def pilot(
 
 
 def _run(name: str, model: Any, settings: dict[str, Any], as_json: bool, out: Path | None) -> None:
-    _require_free(out, [])
+    require_writable(out)
     from rich.text import Text
 
     from semantic_entropy_guard import protocols

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from semantic_entropy_guard.files.out import require_not_input
+
 logger = logging.getLogger(__name__)
 
 
@@ -23,8 +25,7 @@ def report(
 ) -> None:
     """Write one self-contained HTML page from a log, audit or experiment."""
     require_page_name(out)
-    if out.exists() and any(source and out.samefile(source) for source in (file, labels)):
-        raise ValueError(f"--out would overwrite the input {out}: name another file.")
+    require_not_input(out, [file, labels])
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.report.page import write_page
     from semantic_entropy_guard.report.source import read

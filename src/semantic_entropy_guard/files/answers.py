@@ -1,6 +1,5 @@
 """Recorded answers: from a row of a file, or of the guard's own log, to a case."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -10,7 +9,7 @@ from typing import Any
 from semantic_entropy_guard import log
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.files.reader import read_rows
-from semantic_entropy_guard.files.row import BadRow, Row
+from semantic_entropy_guard.files.row import BadRow, Row, finite_number
 from semantic_entropy_guard.recorded import recorded_case
 
 COLUMNS = ("question", "answer", "samples")
@@ -86,10 +85,4 @@ def _mean(total: Any, tokens: Any) -> float | None:
 
 
 def _number(name: str, value: Any) -> float:
-    try:
-        number = float(str(value))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError(f"{name} must be a number such as 2 or -0.5, not {value!r:.40}.")
-    return number
+    return finite_number(name, value, "2 or -0.5")

@@ -3,6 +3,7 @@
 import ast
 import io
 import json
+import math
 import re
 import tokenize
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -112,3 +113,13 @@ def undecodable(line: int, text: str) -> BadRow | None:
     if not text.isascii() and _STRAY_BYTE.search(text):
         return BadRow(line, "The text is not UTF-8: save the file as UTF-8.")
     return None
+
+
+def finite_number(name: str, value: object, examples: str) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be a number such as {examples}, not {value!r:.40}.")
+    return number

@@ -35,9 +35,10 @@ class Output:
                 yield row
             if row is None:
                 raise self._mismatch(f"has more verdicts than {job.file} has rows")
-            if key.partition("-")[0] != job.key(row).partition("-")[0]:
+            expected = job.key(row)
+            if key.partition("-")[0] != expected.partition("-")[0]:
                 raise self._mismatch("was scored with other models or settings")
-            if key != job.key(row):
+            if key != expected:
                 raise self._mismatch(f"is for other rows than {job.file} has, from line {number}")
             yield Scored("", status, row.unused_logprobs, earlier=True)
 

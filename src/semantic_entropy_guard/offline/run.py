@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from semantic_entropy_guard.cluster import Resources
+from semantic_entropy_guard.files.out import require_not_input
 from semantic_entropy_guard.files.row import BadRow
 from semantic_entropy_guard.offline.job import Job, Scored
 from semantic_entropy_guard.offline.output import opened
@@ -27,8 +28,7 @@ def _outcomes(job: Job, out: Path | None, on_ray: Resources | None) -> Generator
         raise ValueError(f"--ray needs a file that can be read again, which {job.file} is not.")
     if not (rows := _unless_empty(job.rows())):
         raise ValueError(f"{job.file} has no rows.")
-    if out and out.exists() and out.samefile(job.file):
-        raise ValueError(f"--out would overwrite the input {out}: name another file.")
+    require_not_input(out, [job.file])
     with ExitStack() as stack:
         output, done = out and stack.enter_context(opened(out)), 0
         for outcome in output.done(job, rows) if output else ():

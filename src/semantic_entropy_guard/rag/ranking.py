@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import ir_measures
 import numpy as np
 
-from semantic_entropy_guard.calibration.quality import auroc
+from semantic_entropy_guard.calibration.quality import auroc, binned_gap
 from semantic_entropy_guard.rag.estimates import Floats, Groups
 from semantic_entropy_guard.rag.figures import AtDepth, Floor, Retrieval
 
 Qrels = Mapping[str, Mapping[str, int]]  # query: document: grade
 Scores = Mapping[str, Mapping[str, float]]  # query: document: score
 _DEPTHS = (*range(1, 11), 15, 20, 30, 50, 100, 200, 500, 1000)
-_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,7 @@ class Ranked:
         relevant = np.array([is_relevant for _, is_relevant in scored], dtype=np.bool_)
         gap = None
         if scored and 0 <= scores.min() <= scores.max() <= 1:
-            gaps = np.bincount((scores * _BINS).astype(int), weights=scores - relevant)
-            gap = np.abs(gaps).sum() / len(scores)
+            gap = binned_gap(scores, relevant)
         return Retrieval(
             k=self.k,
             recall=self.recall_at[self.k].mean(),

@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from semantic_entropy_guard.files.saving import save_text
+from semantic_entropy_guard.files.versioned import read_versioned
 from semantic_entropy_guard.rag.comparison import compare_pipelines
 from semantic_entropy_guard.rag.figures import Comparison, Findings
 from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY, findings_of
@@ -96,22 +96,11 @@ class Audit(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Audit":
+        foreign = "it is not a whole file that `seguard audit` wrote"
         try:
-            content = json.loads(Path(path).expanduser().read_bytes())
-            version = content["format_version"]
-            if content["kind"] != "audit":
-                raise KeyError
-            if version == FORMAT_VERSION:
-                return cls.model_validate(content)
-            cause = f"it has format {version!r}, and this version reads format {FORMAT_VERSION}"
-        except OSError as error:
-            cause = str(error.strerror)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        except (ValueError, KeyError, TypeError, RecursionError):
-            cause = "it is not a whole file that `seguard audit` wrote"
-        raise ValueError(f"Could not read the audit {path}: {cause}.")
+            return read_versioned(cls, path, FORMAT_VERSION, if_foreign=foreign, kind="audit")
+        except ValueError as cause:
+            raise ValueError(f"Could not read the audit {path}: {cause}.") from None
 
     def __repr__(self) -> str:
         parts = (f"{one.name!r}: {one.findings.sentences[0]}" for one in self.pipelines)

@@ -1,7 +1,6 @@
 """Reads runs and relevance judgements, as TREC and BEIR write them."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +14,7 @@ from semantic_entropy_guard.files.json_rows import (
     json_document,
     json_lines,
 )
-from semantic_entropy_guard.files.row import BadRow, Row, numbered_lines, undecodable
+from semantic_entropy_guard.files.row import BadRow, Row, finite_number, numbered_lines, undecodable
 
 MAX_GRADE = 10_000  # trec_eval keeps a counter for every grade up to the highest
 _RUN = ("query", "Q0", "document", "rank", "score", "name")
@@ -58,7 +57,7 @@ def _numbered(path: Path, layout: tuple[str, ...]) -> Iterator[tuple[str, str, s
                 is_empty = False
                 # Ids are often file names, whose accents macOS spells in another way.
                 query, document = normalize("NFC", query), normalize("NFC", document)
-                yield place, query, document, _number(place, value)
+                yield place, query, document, finite_number(f"{place}: A score", value, "1 or 0.5")
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
     if is_empty:
@@ -122,13 +121,3 @@ def _from_mapping(file: TextIO) -> Iterator[Entry]:
             if undecodable(1, query + document):
                 raise ValueError("The text is not UTF-8: save the file as UTF-8.")
             yield f"query {query!r}", query.strip(), document.strip(), value
-
-
-def _number(place: str, value: object) -> float:
-    try:
-        number = float(str(value))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError(f"{place}: A score must be a number such as 1 or 0.5, not {value!r:.40}.")
-    return number

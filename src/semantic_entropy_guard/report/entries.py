@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
 
-from semantic_entropy_guard.verdict import Retrieval, Status, Usage
+from semantic_entropy_guard.verdict import WITHHELD, Retrieval, Status, Usage
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -61,7 +61,7 @@ class Entry(_Line, frozen=True):
 
     @property
     def withheld(self) -> bool:
-        return self.status in (Status.FLAGGED, Status.UNVERIFIED)
+        return self.status in WITHHELD
 
 
 class Ablation(_Line, frozen=True):

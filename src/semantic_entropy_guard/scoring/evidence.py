@@ -61,11 +61,10 @@ class Evidence:
     def __init__(self, case: Case, answer: str, comparer: Comparer) -> None:
         self._comparer = comparer
         self._question = Reading(case.question)
-        self._prompt = [s for text in case.prompt_text for s in sentences(text)]
         self.source = Source([*case.evidence, *case.prompt_text], comparer)
         # Whether the answer should follow from it, so that silence counts against the answer.
         self.is_binding = any(passage.strip() for passage in case.evidence) or self._is_on_topic(
-            Reading(answer)
+            case.prompt_text, Reading(answer)
         )
 
     def ground(self, claims: Sequence[str]) -> list[Grounding | None]:
@@ -115,9 +114,10 @@ class Evidence:
             is_result(one.number, operands, of_many=True) for one in stated.missing_from(shown)
         )
 
-    def _is_on_topic(self, answer: Reading) -> bool:
+    def _is_on_topic(self, prompt_text: Sequence[str], answer: Reading) -> bool:
         """Whether the prompt's statements are about the question, or the answer draws on them."""
-        statements = [s for s in self._prompt if not (_INSTRUCTION.match(s) or _REMARK.match(s))]
+        prompt = (s for text in prompt_text for s in sentences(text))
+        statements = [s for s in prompt if not (_INSTRUCTION.match(s) or _REMARK.match(s))]
         facts, question = Source(statements, self._comparer), self._question
         if word_count(facts.whole.text) < _MIN_DOCUMENT_WORDS:
             return False

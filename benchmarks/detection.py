@@ -20,8 +20,8 @@ from benchmarks.harness import (
 )
 from benchmarks.peer import peer_scores
 from semantic_entropy_guard.calibration.threshold import NotEnoughData, choose_threshold
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.scoring.risk import RiskModel
-from semantic_entropy_guard.settings import build_checker
 
 ROWS_A_FILE = 100  # and all of the file with evidence
 PEER_SCORERS = ["entropy", "noncontradiction", "entailment", "exact match", "cosine", "BERTScore"]

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from benchmarks.harness import OWN_DATA, print_table, read_rows, remembering_models
 from semantic_entropy_guard import SemanticEntropyGuard
-from semantic_entropy_guard.recorded import recorded_case
+from semantic_entropy_guard.capture.recorded import recorded_case
 
 
 def patched(data, patches):

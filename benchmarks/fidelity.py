@@ -16,9 +16,9 @@ from benchmarks.harness import (
     remembering_models,
     spread,
 )
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
-from semantic_entropy_guard.settings import build_checker
 
 ROWS_A_FILE = 30
 

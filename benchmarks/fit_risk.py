@@ -7,12 +7,12 @@ from pathlib import Path
 from benchmarks import datasets
 from benchmarks.harness import answer_files, asserting, case_of, remembering_models
 from benchmarks.regression import Example, fit
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.sampling.policy import ROUNDS
 from semantic_entropy_guard.scoring import risk
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.long import LongAnswer
 from semantic_entropy_guard.scoring.subject import Subject
-from semantic_entropy_guard.settings import build_checker
 
 ROWS_A_FILE = 220
 SIGNALS = {

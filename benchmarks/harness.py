@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from semantic_entropy_guard.capture.recorded import recorded_case
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
-from semantic_entropy_guard.recorded import recorded_case
 from semantic_entropy_guard.text.declined import asserts_nothing
 
 WORK = Path(".benchmarks")

@@ -17,8 +17,8 @@ from langchain_core.runnables import RunnablePassthrough
 
 from benchmarks.harness import print_table, timed
 from semantic_entropy_guard import Log, SemanticEntropyGuard
+from semantic_entropy_guard.capture.passages import Ranking, passage_of, retrieval_of
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.passages import Ranking, passage_of, retrieval_of
 
 QUESTION = "How long is the refund window?"
 RETRIEVED, IN_PROMPT, WORDS = 10, 5, 150

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score, balanced_accuracy_score
 from benchmarks import datasets
 from benchmarks.fit_risk import by_sentence
 from benchmarks.harness import auroc, case_of, print_table, remembering_models
-from semantic_entropy_guard.settings import build_checker
+from semantic_entropy_guard.checking.settings import build_checker
 
 
 def main(data, half="report"):

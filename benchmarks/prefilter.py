@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from benchmarks.harness import answer_files, case_of, print_table, timed
-from semantic_entropy_guard.settings import build_checker
+from semantic_entropy_guard.checking.settings import build_checker
 
 ROWS_A_FILE = 5
 

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from benchmarks.command import COMMAND, measure
 from benchmarks.harness import print_table, read_rows, timed
-from semantic_entropy_guard.log import Log
+from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.text.sentences import sentence_spans
 from semantic_entropy_guard.verdict import Claim, Cluster, Ranked, Retrieval, Status, Verdict
 

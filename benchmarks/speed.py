@@ -18,9 +18,9 @@ from benchmarks.harness import (
     timed,
 )
 from benchmarks.peer import Peer
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
-from semantic_entropy_guard.settings import build_checker
 
 ROWS_A_FILE = 10
 

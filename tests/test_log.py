@@ -13,7 +13,7 @@ from tests.support import scripted_guard
 ANSWER = {"question": "How long?", "answer": "30 days", "samples": ["30 days"] * 3}
 WRITER = """
 import sys
-from semantic_entropy_guard import log
+from semantic_entropy_guard.record import log
 from semantic_entropy_guard.verdict import Verdict
 
 print("ready", flush=True)

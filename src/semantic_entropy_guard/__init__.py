@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.errors import SetupError as SetupError
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
     from semantic_entropy_guard.integrations.langchain.writer import LLMJudge as LLMJudge
-    from semantic_entropy_guard.log import Log as Log
     from semantic_entropy_guard.rag.proxy import calibrate_proxy as calibrate_proxy
     from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval as audit_retrieval
     from semantic_entropy_guard.rag.stored import Audit as Audit
+    from semantic_entropy_guard.record.log import Log as Log
     from semantic_entropy_guard.sampling.policy import Sampling as Sampling
     from semantic_entropy_guard.verdict import Guarded as Guarded
     from semantic_entropy_guard.verdict import Verdict as Verdict
@@ -27,7 +27,7 @@ _MODULES = {
     "Guarded": "verdict",
     "HallucinationError": "errors",
     "LLMJudge": "integrations.langchain.writer",
-    "Log": "log",
+    "Log": "record.log",
     "NotEnoughData": "calibration.threshold",
     "Sampling": "sampling.policy",
     "SemanticEntropyGuard": "guard",

@@ -1,6 +1,7 @@
-"""The errors that users catch, and the check behind every numeric setting."""
+"""The errors that users catch, and the checks of numeric settings and of extras."""
 
 import math
+from importlib.util import find_spec
 from numbers import Real
 
 from semantic_entropy_guard.verdict import Verdict
@@ -29,3 +30,8 @@ def require_number(name: str, value: object, low: float, high: float = math.inf)
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise SetupError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise SetupError(f'This needs an extra: run pip install ".[{extra}]" in a clone.')

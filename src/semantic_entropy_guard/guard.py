@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import Runnable, RunnableLambda
 
-from semantic_entropy_guard.actions import DEFAULT_REPLY, Action, Actions
 from semantic_entropy_guard.agents.rules import ToolRule, checked_rules
 from semantic_entropy_guard.agents.step import Gate
-from semantic_entropy_guard.background import Background
-from semantic_entropy_guard.calibration.stored import Calibration
+from semantic_entropy_guard.calibration.stored import Calibration, loaded
+from semantic_entropy_guard.capture.recorded import recorded_case
 from semantic_entropy_guard.case import Passage
-from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.extras import require_extra
+from semantic_entropy_guard.checking.settings import build_checker
+from semantic_entropy_guard.decision.actions import DEFAULT_REPLY, Action, Actions
+from semantic_entropy_guard.errors import SetupError, require_extra
 from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
 from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
@@ -25,13 +25,12 @@ from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
 from semantic_entropy_guard.integrations.langchain.wrap import wrap_runnable
 from semantic_entropy_guard.integrations.langchain.writer import ModelWriter
-from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
-from semantic_entropy_guard.recorded import recorded_case
+from semantic_entropy_guard.record.log import Log
+from semantic_entropy_guard.sampling.background import Background
 from semantic_entropy_guard.sampling.policy import Sampling
-from semantic_entropy_guard.settings import build_checker
 from semantic_entropy_guard.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -93,7 +92,7 @@ class SemanticEntropyGuard(GuardStep):
             sampling=sampling,
             on_verdict=on_verdict,
             log=log,
-            calibration=calibration,
+            calibration=loaded(calibration),
             factoids=factoids,
         )
         self.actions = Actions(on_flag, on_unverified, reply)

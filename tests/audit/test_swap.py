@@ -8,7 +8,7 @@ import pytest
 
 from semantic_entropy_guard.ablation.runs import sensitivity
 from semantic_entropy_guard.ablation.swap import NothingRemoved, swapped
-from semantic_entropy_guard.passages import Gold, Ranking
+from semantic_entropy_guard.capture.passages import Gold, Ranking
 from tests.audit.world import fact
 
 A, B, C = fact(1), fact(2), fact(3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from semantic_entropy_guard import settings
+from semantic_entropy_guard.checking import settings
 from semantic_entropy_guard.cli import main
 from semantic_entropy_guard.nli.models import Models
 from tests.support import ScriptedJudge

@@ -106,7 +106,8 @@ def test_help_imports_nothing_heavy():
 
 def test_score_imports_no_framework(answers):
     script = (
-        "import sys; from semantic_entropy_guard import cli, settings; "
+        "import sys; from semantic_entropy_guard import cli; "
+        "from semantic_entropy_guard.checking import settings; "
         "from tests.support import ScriptedJudge; models = settings.Models; "
         "settings.Models = lambda *_: models(ScriptedJudge(), None); "
         "sys.exit(cli.main() or 'langchain_core' in sys.modules)"

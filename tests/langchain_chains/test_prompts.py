@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from semantic_entropy_guard.prompts import find_question, other_text, take_passages
+from semantic_entropy_guard.capture.prompts import find_question, other_text, take_passages
 
 DOCUMENT = "The lease runs for a year. Can it be renewed? Yes, once. " * 10 + "Rent is $9.50 a day."
 

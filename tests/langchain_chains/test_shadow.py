@@ -7,7 +7,7 @@ import threading
 
 from langchain_core.runnables import RunnableLambda
 
-from semantic_entropy_guard import background
+from semantic_entropy_guard.sampling import background
 from tests.langchain_chains.parts import QUESTION, SURE, Chat, guessing, rag, watched
 
 

@@ -13,7 +13,7 @@ from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
 from pydantic import Field
 
-from semantic_entropy_guard.actions import DEFAULT_REPLY as REPLY  # noqa: F401
+from semantic_entropy_guard.decision.actions import DEFAULT_REPLY as REPLY  # noqa: F401
 from tests.support import ScriptedJudge, scripted_guard
 
 QUESTION = "How long is the refund window?"

@@ -6,8 +6,8 @@ from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from transformers import pipeline
 
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.integrations.langchain.local_model import LocalChatModel
-from semantic_entropy_guard.settings import build_checker
 from tests.sampling.harness import case, checker, resampler, text_of
 
 PROMPT = "The refund period of the Zorblax shop is"

@@ -10,7 +10,7 @@ from llama_index.core import Document, PromptTemplate, SummaryIndex
 from llama_index.llms.openai_like import OpenAILike
 
 from semantic_entropy_guard import Sampling, SemanticEntropyGuard
-from semantic_entropy_guard.actions import DEFAULT_REPLY
+from semantic_entropy_guard.decision.actions import DEFAULT_REPLY
 
 URL = os.environ.get("LLAMA_SERVER_URL")
 pytestmark = pytest.mark.skipif(

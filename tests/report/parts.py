@@ -4,8 +4,8 @@ import html
 import json
 import re
 
-from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.rag.observations import Observation, Run, SeenPassage
+from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.verdict import Status, Verdict
 
 

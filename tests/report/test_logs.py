@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from semantic_entropy_guard.log import Log
+from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.report import listing
 from semantic_entropy_guard.report.entries import Entry
 from semantic_entropy_guard.report.filters import percent

@@ -9,8 +9,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.integrations.langchain.replay import ModelCall, ModelResampler
-from semantic_entropy_guard.settings import build_checker
 from tests.support import ScriptedJudge
 
 QUESTION = "How long is the refund period?"

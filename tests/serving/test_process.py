@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from semantic_entropy_guard import Sampling, SemanticEntropyGuard, extras
+from semantic_entropy_guard import Sampling, SemanticEntropyGuard, errors
 from semantic_entropy_guard.nli import connection
 from tests.serving.parts import (
     GUESS,
@@ -56,7 +56,7 @@ def test_a_port_in_use_is_named_before_any_model_loads(seguard):
 
 
 def test_a_missing_extra_is_named(seguard, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
     assert '".[serve]"' in seguard("serve").err
     assert '".[ray]"' in seguard("score", "answers.jsonl", "--ray").err
 

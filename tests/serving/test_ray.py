@@ -15,7 +15,7 @@ import ray
 from pyarrow import parquet
 
 from semantic_entropy_guard import SemanticEntropyGuard, SetupError
-from semantic_entropy_guard.cluster import Resources, local_cluster
+from semantic_entropy_guard.serving.cluster import Resources, local_cluster
 from tests.command.harness import write_rows
 from tests.serving.parts import (
     GUESS,

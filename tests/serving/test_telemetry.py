@@ -6,7 +6,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from semantic_entropy_guard import SemanticEntropyGuard, SetupError, telemetry
+from semantic_entropy_guard import SemanticEntropyGuard, SetupError
+from semantic_entropy_guard.record import telemetry
 from tests.docs_setup import docs_namespace
 from tests.serving.parts import GUESS, TOKEN, Judge, serving
 from tests.support import scripted_guard

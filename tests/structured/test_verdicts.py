@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from semantic_entropy_guard import SemanticEntropyGuard
-from semantic_entropy_guard.recorded import recorded_case
+from semantic_entropy_guard.capture.recorded import recorded_case
 from tests.support import scripted_guard
 
 ORDER = {"order_id": "A-1042", "total": 1250}

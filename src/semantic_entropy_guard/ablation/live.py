@@ -8,10 +8,10 @@ from typing import Any
 
 from semantic_entropy_guard.ablation import runs
 from semantic_entropy_guard.ablation.swap import NothingRemoved
-from semantic_entropy_guard.background import Background
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.nli.models import Models
+from semantic_entropy_guard.record.log import Log
+from semantic_entropy_guard.sampling.background import Background
 from semantic_entropy_guard.sampling.failures import describe
 from semantic_entropy_guard.sampling.resampler import Replayable
 from semantic_entropy_guard.scoring.comparer import Comparer

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from semantic_entropy_guard.ablation.swap import NothingRemoved, swapped
+from semantic_entropy_guard.capture.prompts import as_written
 from semantic_entropy_guard.case import Case, Generation, Passage
-from semantic_entropy_guard.prompts import as_written
 from semantic_entropy_guard.sampling.draw import Drawer
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Replayable, Resampler

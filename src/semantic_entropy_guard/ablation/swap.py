@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from semantic_entropy_guard.prompts import as_written
+from semantic_entropy_guard.capture.prompts import as_written
 
 # Between two passages, this much text is a separator and a label. More may be an instruction.
 _MAX_GLUE_CHARS = 200

@@ -6,8 +6,8 @@ from semantic_entropy_guard.agents.asking import only_asks
 from semantic_entropy_guard.agents.report import evidence, report_faults
 from semantic_entropy_guard.agents.step import Check, Ruling, Step
 from semantic_entropy_guard.agents.transcript import Decision
-from semantic_entropy_guard.inquiry import unscored
-from semantic_entropy_guard.prompts import other_text
+from semantic_entropy_guard.capture.prompts import other_text
+from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning

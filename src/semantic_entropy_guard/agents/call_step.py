@@ -11,8 +11,8 @@ from semantic_entropy_guard.agents.scoring import scoring_with
 from semantic_entropy_guard.agents.sourcing import faults
 from semantic_entropy_guard.agents.step import Check, Ruling, Step
 from semantic_entropy_guard.agents.transcript import Decision, ToolCall, as_json
+from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.errors import HallucinationError
-from semantic_entropy_guard.inquiry import unscored
 from semantic_entropy_guard.scoring.scorer import MAX_ANSWER_LENGTH
 from semantic_entropy_guard.verdict import Claim, Status, Verdict
 

@@ -8,7 +8,7 @@ from semantic_entropy_guard.agents.asking import is_asking
 from semantic_entropy_guard.agents.outputs import label, narrowed, read, statements
 from semantic_entropy_guard.agents.sourcing import CODE, Sources
 from semantic_entropy_guard.agents.transcript import Result, Transcript, as_json
-from semantic_entropy_guard.prompts import is_question
+from semantic_entropy_guard.capture.prompts import is_question
 from semantic_entropy_guard.scoring.fields.values import Kind, Value
 from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.sentences import sentence_spans

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.protocol import Pair
 from semantic_entropy_guard.scoring.comparer import Comparer, Floats

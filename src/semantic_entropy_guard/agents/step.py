@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from semantic_entropy_guard.actions import Actions
 from semantic_entropy_guard.agents import notices
 from semantic_entropy_guard.agents.rules import ToolRule, require_known
 from semantic_entropy_guard.agents.transcript import Decision, Transcript
+from semantic_entropy_guard.capture.prompts import find_question
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.checker import Checker
-from semantic_entropy_guard.inquiry import unscored
-from semantic_entropy_guard.prompts import find_question
-from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.checking.inquiry import unscored
+from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.sampling.resampler import Resampler
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.scoring.fields.place import Schema
 from semantic_entropy_guard.scoring.scorer import MAX_ANSWER_LENGTH
 from semantic_entropy_guard.verdict import Claim, Status, Verdict

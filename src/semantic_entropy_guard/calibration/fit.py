@@ -17,9 +17,9 @@ from semantic_entropy_guard.calibration.threshold import (
     choose_threshold,
     require_enough,
 )
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.files.answers import UNUSED_LOGPROBS
-from semantic_entropy_guard.settings import build_checker
 
 logger = logging.getLogger(__name__)
 _SETTINGS = ("nli", "embedder", "temperatures", "sampling", "factoids")

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from semantic_entropy_guard import log
+from semantic_entropy_guard.files import log_rows
 from semantic_entropy_guard.files.answers import RecordedAnswer, answer_rows, recorded_answer
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
@@ -36,7 +36,7 @@ def read_labelled(
         if correct is None:
             return "unlabelled"
         status = row.optional("status")
-        if log.is_entry(row) and status not in (Status.PASSED, Status.FLAGGED):
+        if log_rows.is_entry(row) and status not in (Status.PASSED, Status.FLAGGED):
             return str(status)
         return Labelled(recorded_answer(row, mean_logprobs=mean_logprobs), correct)
 

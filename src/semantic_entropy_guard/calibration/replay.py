@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.files.answers import RecordedAnswer
 from semantic_entropy_guard.sampling.policy import Policy
 from semantic_entropy_guard.verdict import Verdict

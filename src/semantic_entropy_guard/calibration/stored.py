@@ -9,8 +9,8 @@ from os import PathLike
 from pydantic import BaseModel, Field
 
 from semantic_entropy_guard.calibration.platt import PlattMap
-from semantic_entropy_guard.checker import Checker
-from semantic_entropy_guard.decision import Rule
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.decision.rule import Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.files.versioned import read_versioned
@@ -126,3 +126,12 @@ class Calibration(BaseModel, frozen=True):
             )
         rule = Rule(self.max_risk, calibrate=self.to_probability)
         return replace(checker, rule=rule, follows_policy=True)
+
+
+def loaded(calibration: str | PathLike[str] | Calibration | None) -> Calibration | None:
+    """What a guard's `calibration` argument stands for."""
+    if isinstance(calibration, str | PathLike):
+        return Calibration.load(calibration)
+    if not isinstance(calibration, Calibration | None):
+        raise SetupError(f"calibration must be a path or a Calibration, not {calibration!r:.80}.")
+    return calibration

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 if TYPE_CHECKING:
-    from semantic_entropy_guard.cluster import Resources
+    from semantic_entropy_guard.serving.cluster import Resources
 
 Ray = Annotated[
     bool, Option("--ray", help="Run on the Ray cluster at RAY_ADDRESS, or else on a local one.")
@@ -17,8 +17,8 @@ Gpus = Annotated[
 
 
 def resources(ray: bool, replicas: int | None, gpus: float | None) -> "Resources | None":
-    from semantic_entropy_guard.cluster import Resources
-    from semantic_entropy_guard.extras import require_extra
+    from semantic_entropy_guard.errors import require_extra
+    from semantic_entropy_guard.serving.cluster import Resources
 
     if not ray:
         if (replicas, gpus) != (None, None):

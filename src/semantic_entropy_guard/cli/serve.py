@@ -24,7 +24,7 @@ def serve(
     gpus: ray_options.Gpus = None,
 ) -> None:
     """Host the NLI model and the embedder for many applications."""
-    from semantic_entropy_guard.extras import require_extra
+    from semantic_entropy_guard.errors import require_extra
 
     on_ray = ray_options.resources(ray, replicas, gpus)
     require_extra("ray" if ray else "serve", "fastapi", "prometheus_client", "uvicorn")

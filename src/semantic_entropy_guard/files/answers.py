@@ -6,11 +6,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from semantic_entropy_guard import log
+from semantic_entropy_guard.capture.recorded import recorded_case
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.files import log_rows
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, finite_number
-from semantic_entropy_guard.recorded import recorded_case
 
 COLUMNS = ("question", "answer", "samples")
 UNUSED_LOGPROBS = (
@@ -28,13 +28,13 @@ class RecordedAnswer:
 
 
 def answer_rows(path: Path) -> Iterator[Row | BadRow]:
-    return log.with_text(log.known_versions(read_rows(path, COLUMNS), path), path)
+    return log_rows.with_text(log_rows.known_versions(read_rows(path, COLUMNS), path), path)
 
 
 def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
     """Log-probabilities are totals to divide by their token counts, unless `mean_logprobs`."""
     question, answer, samples = row.required("question"), row.required("answer"), _samples(row)
-    mean_logprobs = mean_logprobs or log.is_entry(row)
+    mean_logprobs = mean_logprobs or log_rows.is_entry(row)
     totals = [row.optional("answer_logprob"), *_per_sample(row, "sample_logprobs", len(samples))]
     counts = [
         row.optional("answer_token_count"),
@@ -52,7 +52,7 @@ def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
         answer_logprob=means[0],
         sample_logprobs=means[1:],
     )
-    if log.is_entry(row):
+    if log_rows.is_entry(row):
         case = replace(case, prompt_text=tuple(map(str, row.listed("prompt_text") or ())))
     row_id = row.optional("id")
     unused = means.count(None) > totals.count(None)
@@ -64,7 +64,7 @@ def _samples(row: Row) -> list[Any]:
     if not isinstance(samples, list | tuple):
         raise ValueError(f'samples must be a list such as ["a", "b"], not {samples!r:.60}.')
     # The log holds only the usable samples, but a temperature for blank ones too.
-    asked = row.listed("temperatures") if log.is_entry(row) else None
+    asked = row.listed("temperatures") if log_rows.is_entry(row) else None
     return [sample for sample, _ in zip_longest(samples, asked if isinstance(asked, list) else ())]
 
 

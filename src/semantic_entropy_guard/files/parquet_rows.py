@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from semantic_entropy_guard.extras import require_extra
+from semantic_entropy_guard.errors import require_extra
 from semantic_entropy_guard.files.row import BadRow, Row, column_name
 
 _ROWS_A_READ = 256

@@ -9,10 +9,10 @@ from urllib.parse import unquote, urlsplit
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
-from semantic_entropy_guard import telemetry
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.nli.protocol import ServerUnavailable
 from semantic_entropy_guard.nli.tei import TOKEN_VARIABLE, Info, is_loopback, read_token
+from semantic_entropy_guard.record import telemetry
 
 # In seconds.
 _PATIENCE = 5.0  # for a server that is down; one that is only busy gets the whole deadline

@@ -18,7 +18,7 @@ from semantic_entropy_guard.nli.onnx_cache import NoFastPath, fast_backend
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, NEUTRAL, Pair
 from semantic_entropy_guard.nli.torch_backend import TorchBackend, best_device
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger(__name__)
 _MAX_TOKENS = 512  # NLI models are trained on far less, whatever their architecture allows
 
 

@@ -24,7 +24,7 @@ DEFAULT_EMBEDDER: str = _DefaultName("sentence-transformers/all-MiniLM-L6-v2")
 Name = str | os.PathLike[str]
 Names = dict[str, str | None]
 Model = TypeVar("Model")
-logger = logging.getLogger(__package__)
+logger = logging.getLogger(__name__)
 _LOADING = threading.Lock()
 
 

@@ -15,7 +15,7 @@ from transformers.utils.hub import cached_file
 
 from semantic_entropy_guard.nli.onnx_backend import OnnxBackend
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger(__name__)
 _RECIPE = 1  # raise it when a change to the export should reach existing caches
 
 

@@ -11,12 +11,12 @@ from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import Any
 
-from semantic_entropy_guard.calibration.stored import Setup
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.calibration.stored import Setup, loaded
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.files.answers import RecordedAnswer, answer_rows, recorded_answer
 from semantic_entropy_guard.files.row import BadRow, parse_rows
 from semantic_entropy_guard.nli.protocol import ServerUnavailable
-from semantic_entropy_guard.settings import build_checker
 
 KEY = "resume_key"
 _ROWS_AT_ONCE = 16  # their pairs meet in the model's batches
@@ -40,7 +40,9 @@ class Job:
 
     @cached_property
     def checker(self) -> Checker:
-        return build_checker(**self.settings)
+        return build_checker(
+            **{**self.settings, "calibration": loaded(self.settings.get("calibration"))}
+        )
 
     def rows(self) -> Iterator[RecordedAnswer | BadRow]:
         parse = partial(recorded_answer, mean_logprobs=self.mean_logprobs)

@@ -19,10 +19,10 @@ import pyarrow
 import ray.data
 from pydantic import SecretStr
 
-from semantic_entropy_guard.cluster import Resources, connected
 from semantic_entropy_guard.files.row import BadRow
 from semantic_entropy_guard.nli.tei import TOKEN_VARIABLE, read_token
 from semantic_entropy_guard.offline.job import Job, Scored
+from semantic_entropy_guard.serving.cluster import Resources, connected
 
 _ROWS_A_CHUNK = 32
 

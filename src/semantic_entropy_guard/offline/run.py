@@ -6,11 +6,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from semantic_entropy_guard.cluster import Resources
 from semantic_entropy_guard.files.out import require_not_input
 from semantic_entropy_guard.files.row import BadRow
 from semantic_entropy_guard.offline.job import Job, Scored
 from semantic_entropy_guard.offline.output import opened
+from semantic_entropy_guard.serving.cluster import Resources
 
 Item = TypeVar("Item")
 

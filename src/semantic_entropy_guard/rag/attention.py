@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from statistics import fmean
 
+from semantic_entropy_guard.capture.prompts import as_written
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.prompts import as_written
 from semantic_entropy_guard.rag.estimates import groups_of, mean_of
 from semantic_entropy_guard.rag.figures import Attention
 from semantic_entropy_guard.rag.observations import Attended, Observation

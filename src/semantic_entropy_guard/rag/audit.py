@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from semantic_entropy_guard.ablation.runs import RunFailed
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.rag.journal import Journal
 from semantic_entropy_guard.rag.observe import Observed

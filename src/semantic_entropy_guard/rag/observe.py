@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from semantic_entropy_guard.ablation.runs import Ablation, meanings_of, sensitivity, without_echo
+from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.nli.models import Models
-from semantic_entropy_guard.passages import Ranking
 from semantic_entropy_guard.rag.answer_judge import matches
 from semantic_entropy_guard.rag.attention import attended
 from semantic_entropy_guard.rag.citations import citations_of

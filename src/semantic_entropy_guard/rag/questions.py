@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from semantic_entropy_guard.capture.passages import Gold
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
-from semantic_entropy_guard.passages import Gold
 
 Source = str | PathLike[str] | Iterable[Any]
 

@@ -7,9 +7,9 @@ from threading import Lock
 from typing import Any
 
 from semantic_entropy_guard.ablation.runs import RunFailed, Sampler
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.checking.listener import Heard, listening
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.listener import Heard, listening
 from semantic_entropy_guard.rag.journal import Journal
 from semantic_entropy_guard.rag.observe import Observed, Observer
 from semantic_entropy_guard.rag.plan import Plan

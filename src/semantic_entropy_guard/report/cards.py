@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
-from semantic_entropy_guard.decision import DEFAULT_MAX_RISK
+from semantic_entropy_guard.decision.rule import DEFAULT_MAX_RISK
 from semantic_entropy_guard.report.entries import Entry, Part
 from semantic_entropy_guard.verdict import Ranked, Status
 

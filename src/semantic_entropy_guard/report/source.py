@@ -4,8 +4,8 @@ import re
 from itertools import chain
 from pathlib import Path
 
-from semantic_entropy_guard import log
 from semantic_entropy_guard.calibration.labelled import labels_by_id
+from semantic_entropy_guard.files import log_rows
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import Row
 from semantic_entropy_guard.protocols.figures import Experiment
@@ -24,10 +24,10 @@ def read(path: Path, labels: Path | None, find: str | None) -> Audit | Experimen
     rows = read_rows(path)
     if (first := next(rows, None)) is None:
         raise ValueError(f"{path} is empty: there is nothing to report.")
-    if isinstance(first, Row) and log.kind(first) in _SAVED:  # its fields were reordered
-        return _saved(log.kind(first), path, labels)
+    if isinstance(first, Row) and log_rows.kind(first) in _SAVED:  # its fields were reordered
+        return _saved(log_rows.kind(first), path, labels)
     traffic = Traffic(Listing(find), None if labels is None else labels_by_id(labels))
-    traffic.read(log.known_versions(chain([first], rows), path))
+    traffic.read(log_rows.known_versions(chain([first], rows), path))
     if not traffic.answers.total:
         cause = "".join(f" On {bad}" for bad in traffic.bad_rows[:1])
         raise ValueError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import accumulate
 
-from semantic_entropy_guard import log
+from semantic_entropy_guard.files import log_rows
 from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
 from semantic_entropy_guard.report.answers import Answers
 from semantic_entropy_guard.report.entries import Ablation, Entry
@@ -55,9 +55,9 @@ class Traffic:
         return [count / self.means["recall"].count for count in found]
 
     def _add(self, row: Row) -> None:
-        if log.kind(row) == "verdict":
+        if log_rows.kind(row) == "verdict":
             self._add_verdict(Entry.of(row.fields), row)
-        elif log.kind(row) == "ablation":
+        elif log_rows.kind(row) == "ablation":
             sensitivity = Ablation.of(row.fields).sensitivity
             self.means["sensitivity"].add(sensitivity)
             self.means["ablation_failed"].add(sensitivity is None)

@@ -1,88 +1,67 @@
-"""Where sampling runs, so that one piece of code serves sync and async callers.
+"""Runs shadow checks off the request's path."""
 
-One private event loop keeps every queue and deadline. It never runs a model's code: that goes to
-a thread or to the caller's loop, so a call that hangs or ignores cancellation stops no clock.
-Those threads are daemons, since a pool's would make the process wait for such a call at exit.
-"""
+# Both register exit handlers when first imported, which Python refuses once it is exiting, and
+# a check that loads its models during the last flush would import them then.
+import concurrent.futures.process
+import concurrent.futures.thread
+import logging
+import threading
+from collections.abc import Callable
 
-import asyncio
-import os
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import copy_context
-from functools import cache
-from threading import Lock, Thread
-from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+WORKERS = 4
+MAX_WAITING = 1000
 
-_starting = Lock()
-_gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
+_unfinished: set[concurrent.futures.Future[None]] = set()  # of every guard, for the exit
+_lock = threading.Lock()
 
 
-def on_private_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
-    """Cancelling the future leaves `work` running, so that a call in a thread keeps its turn."""
+class Background:
+    """A bounded queue of jobs, all of which finish before the process exits."""
 
-    async def shielded() -> Result:
-        return await asyncio.shield(work)
+    def __init__(self) -> None:
+        self._pool = concurrent.futures.ThreadPoolExecutor(WORKERS, "semantic-entropy-guard")
+        self._jobs: set[concurrent.futures.Future[None]] = set()
 
-    with _starting:
-        loop = _private_loop(os.getpid())
-    return asyncio.run_coroutine_threadsafe(shielded(), loop)
+    def submit(self, job: Callable[[], object]) -> bool:
+        """Queue a job without waiting. False means that the queue is full and it won't run."""
+        with _lock:
+            if len(self._jobs) >= MAX_WAITING:
+                return False
+            future = self._pool.submit(_run, job)
+            self._jobs.add(future)
+            _unfinished.add(future)
+        future.add_done_callback(self._forget)
+        return True
 
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait for the jobs queued so far. False means that the time ran out."""
+        return _wait(self._jobs, timeout)
 
-def on_loop(
-    loop: asyncio.AbstractEventLoop, work: Callable[[], Coroutine[Any, Any, Result]]
-) -> Future[Result]:
-    """Run `work` on the caller's loop, where its async clients live."""
-
-    async def paced() -> Result:
-        # Building a request takes milliseconds: hundreds in one pass would stall the loop.
-        async with _gates.setdefault(loop, asyncio.Lock()):
-            await asyncio.sleep(0)
-        return await work()
-
-    return asyncio.run_coroutine_threadsafe(paced(), loop)
-
-
-def in_thread(work: Callable[[], Result]) -> Future[Result]:
-    future: Future[Result] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except StopIteration:  # an asyncio future can't carry it
-            future.set_exception(LookupError("The model has run out of answers."))
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=copy_context().run, args=(run,), name="seguard-sample", daemon=True).start()
-    return future
+    def _forget(self, future: concurrent.futures.Future[None]) -> None:
+        with _lock:
+            self._jobs.discard(future)
+            _unfinished.discard(future)
 
 
-async def off_loop(work: Callable[..., Result], *arguments: object) -> Result:
-    """`asyncio.to_thread`, leaving the loop's few threads to the application and its clients."""
-    workers = _workers(os.getpid())
-    return await asyncio.wrap_future(workers.submit(copy_context().run, work, *arguments))
+def _run(job: Callable[[], object]) -> None:
+    try:
+        job()
+    except Exception:
+        logger.exception("A background check failed")
 
 
-@cache
-def _workers(process_id: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(8, "seguard-check")
+def _wait(jobs: set[concurrent.futures.Future[None]], timeout: float | None = None) -> bool:
+    with _lock:
+        waiting = list(jobs)
+    return not concurrent.futures.wait(waiting, timeout).not_done
 
 
-@cache
-def _private_loop(process_id: int) -> asyncio.AbstractEventLoop:
-    """One for each process, because a fork doesn't inherit the thread."""
-    loop = asyncio.new_event_loop()
+def _drain() -> None:
+    while not all(job.done() for job in _unfinished.copy()):  # a check may queue an ablation
+        _wait(_unfinished)
 
-    def run() -> None:
-        while True:
-            with suppress(KeyboardInterrupt, SystemExit):  # one call's; its caller gets it too
-                loop.run_forever()
 
-    Thread(target=run, name="seguard-sampling", daemon=True).start()
-    return loop
+# `atexit` is too late: by then thread pools refuse work, and samples are drawn in them.
+threading._register_atexit(_drain)  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 import tenacity
 
 from semantic_entropy_guard.case import Generation
-from semantic_entropy_guard.sampling import background, failures
+from semantic_entropy_guard.sampling import failures, threads
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Request, Resampler, Traits
 
@@ -130,9 +130,9 @@ class Caller:
         awork: Callable[[], Coroutine[Any, Any, Result]] | None,
     ) -> Result:
         if self.loop and awork:
-            future = background.on_loop(self.loop, awork)
+            future = threads.on_loop(self.loop, awork)
         else:
-            future = background.in_thread(work)
+            future = threads.in_thread(work)
         self._running.add(future)
         try:
             return await asyncio.wrap_future(future)

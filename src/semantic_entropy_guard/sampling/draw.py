@@ -11,11 +11,11 @@ from itertools import chain
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.sampling import failures
-from semantic_entropy_guard.sampling.background import on_private_loop
 from semantic_entropy_guard.sampling.calls import Allowance, Caller, Stopped
 from semantic_entropy_guard.sampling.habits import Habits, habits_of
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Resampler, TemperatureControl
+from semantic_entropy_guard.sampling.threads import on_private_loop
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from semantic_entropy_guard.nli.tei import MAX_REQUEST_BYTES
 from semantic_entropy_guard.serving.messages import Refusal
 from semantic_entropy_guard.serving.metrics import Metrics
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger(__name__)
 _BYTES_AN_INPUT = 4000  # twice what fills a model's window
 
 

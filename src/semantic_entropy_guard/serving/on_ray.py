@@ -12,11 +12,11 @@ from ray import serve
 from ray.serve.config import BackpressureConfig
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay
 
-from semantic_entropy_guard.cluster import Resources, connected, keep_replica_local
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.tei import TOKEN_VARIABLE, read_token
 from semantic_entropy_guard.serving.app import DEFAULT_MAX_QUEUE, create_app
+from semantic_entropy_guard.serving.cluster import Resources, connected, keep_replica_local
 from semantic_entropy_guard.serving.hosted import hosted_models
 
 _NAME = "seguard"

@@ -6,10 +6,10 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from semantic_entropy_guard.background import Background
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.review import Review
+from semantic_entropy_guard.sampling.background import Background
 
 
 class ShadowCallback(BaseCallbackHandler):

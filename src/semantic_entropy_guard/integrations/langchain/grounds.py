@@ -9,14 +9,19 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
+from semantic_entropy_guard.capture.passages import Ranking
+from semantic_entropy_guard.capture.prompts import (
+    find_question,
+    is_question,
+    other_text,
+    take_passages,
+)
 from semantic_entropy_guard.case import Case, Generation, Passage
 from semantic_entropy_guard.integrations.langchain.answers import Answer
 from semantic_entropy_guard.integrations.langchain.call import Call, json_schema, render
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.replay import read_generation
-from semantic_entropy_guard.passages import Ranking
-from semantic_entropy_guard.prompts import find_question, is_question, other_text, take_passages
 
 QUESTION_KEYS = ("question", "query", "input", "user_input", "message")
 # LangChain and LangGraph add these to every config.

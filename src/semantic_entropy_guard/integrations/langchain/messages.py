@@ -6,7 +6,7 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables.utils import AddableDict
 
-from semantic_entropy_guard.actions import SUMMARY_KEY
+from semantic_entropy_guard.decision.actions import SUMMARY_KEY
 from semantic_entropy_guard.verdict import Verdict
 
 # Any other metadata may spell out the answer, as log-probabilities do.

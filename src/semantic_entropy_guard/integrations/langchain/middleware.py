@@ -17,8 +17,8 @@ from semantic_entropy_guard.agents.calls import calls_text
 from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.agents.transcript import ToolCall
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.inquiry import unscored
 from semantic_entropy_guard.integrations.langchain import permits
 from semantic_entropy_guard.integrations.langchain.agent_step import CheckedModel
 from semantic_entropy_guard.verdict import Status

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.runnables import Runnable
 
-from semantic_entropy_guard.actions import Actions
-from semantic_entropy_guard.checker import Checker
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.hints import Hints
 from semantic_entropy_guard.integrations.langchain.structure import unbound

@@ -15,9 +15,10 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.checker import HeadStart
+from semantic_entropy_guard.checking.checker import HeadStart
+from semantic_entropy_guard.checking.inquiry import unscored
+from semantic_entropy_guard.checking.listener import checker_for
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.inquiry import unscored
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.langchain.answers import Answer
 from semantic_entropy_guard.integrations.langchain.call import Call, render
@@ -27,11 +28,10 @@ from semantic_entropy_guard.integrations.langchain.locate import locate
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG, ModelResampler
-from semantic_entropy_guard.listener import checker_for
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.verdict import Status, Verdict
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger(__name__)
 
 
 class _Check(NamedTuple):

@@ -18,12 +18,12 @@ from llama_index.core.chat_engine.utils import (
 from llama_index.core.schema import NodeWithScore
 from llama_index.core.tools import ToolOutput
 
-from semantic_entropy_guard.actions import SUMMARY_KEY
+from semantic_entropy_guard.capture.prompts import take_passages
+from semantic_entropy_guard.decision.actions import SUMMARY_KEY
 from semantic_entropy_guard.integrations.llamaindex import grounds
 from semantic_entropy_guard.integrations.llamaindex.recorder import Stream, scope
 from semantic_entropy_guard.integrations.llamaindex.review import Review
 from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace, text_of
-from semantic_entropy_guard.prompts import take_passages
 from semantic_entropy_guard.verdict import Verdict
 
 _QueryResponse = Response | PydanticResponse | Stream

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from llama_index.core.llms import LLM
 
+from semantic_entropy_guard.capture.passages import Ranking
+from semantic_entropy_guard.capture.prompts import find_question, other_text, take_passages
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace
-from semantic_entropy_guard.passages import Ranking
-from semantic_entropy_guard.prompts import find_question, other_text, take_passages
 
 
 def answering(trace: Trace, text: str) -> list[Step]:

@@ -6,7 +6,7 @@ from typing import Any
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 
-from semantic_entropy_guard.actions import Actions
+from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.integrations.llamaindex.steps import text_of
 from semantic_entropy_guard.verdict import Guarded
 

@@ -24,9 +24,9 @@ from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import MetadataMode
 from llama_index_instrumentation import get_dispatcher
 
+from semantic_entropy_guard.capture.passages import passage_of
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.integrations.llamaindex.steps import Call, ModelResponse, Step, Trace
-from semantic_entropy_guard.passages import passage_of
 
 Stream = StreamingResponse | AsyncStreamingResponse
 

@@ -12,7 +12,7 @@ from llama_index.core.base.response.schema import (
 )
 from llama_index.core.chat_engine.types import StreamingAgentChatResponse
 
-from semantic_entropy_guard.actions import SUMMARY_KEY
+from semantic_entropy_guard.decision.actions import SUMMARY_KEY
 from semantic_entropy_guard.integrations.llamaindex import delivery
 from semantic_entropy_guard.integrations.llamaindex.recorder import (
     Stream,

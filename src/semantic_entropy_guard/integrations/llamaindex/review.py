@@ -12,9 +12,11 @@ from llama_index.core.query_engine import CustomQueryEngine
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 from llama_index_instrumentation.span import active_span_id
 
-from semantic_entropy_guard.actions import Actions
+from semantic_entropy_guard.capture.prompts import other_text
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.checker import Checker, HeadStart
+from semantic_entropy_guard.checking.checker import Checker, HeadStart
+from semantic_entropy_guard.checking.listener import checker_for
+from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS, Hints
 from semantic_entropy_guard.integrations.llamaindex import grounds
@@ -27,9 +29,7 @@ from semantic_entropy_guard.integrations.llamaindex.steps import (
     plain_model,
     text_of,
 )
-from semantic_entropy_guard.listener import checker_for
-from semantic_entropy_guard.prompts import other_text
-from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.verdict import Verdict
 

@@ -11,13 +11,13 @@ from llama_index.core.chat_engine.types import BaseChatEngine, StreamingAgentCha
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from pydantic import PrivateAttr
 
-from semantic_entropy_guard.background import Background
 from semantic_entropy_guard.integrations.llamaindex import recorder
 from semantic_entropy_guard.integrations.llamaindex.engines import (
     GuardedChatEngine,
     GuardedQueryEngine,
 )
 from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
+from semantic_entropy_guard.sampling.background import Background
 
 if TYPE_CHECKING:
     from semantic_entropy_guard.guard import SemanticEntropyGuard

@@ -10,7 +10,7 @@ from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from pydantic import BaseModel
 
-from semantic_entropy_guard.passages import Ranking
+from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.verdict import Verdict
 
 

@@ -9,7 +9,7 @@ from semantic_entropy_guard.agents.notices import WHOLE_OUTPUT, marked
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.llamaindex import recorder
 from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
-from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.verdict import Verdict
 
 _NO_CALL = "the tool made no LlamaIndex model call"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from semantic_entropy_guard.capture.passages import retrieval_of
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.decision import Rule
-from semantic_entropy_guard.passages import retrieval_of
+from semantic_entropy_guard.decision.rule import Rule
 from semantic_entropy_guard.sampling.policy import enough_samples
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.entropy import (

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import cast
 
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.checker import Checker, HeadStart
-from semantic_entropy_guard.inquiry import unscored
+from semantic_entropy_guard.checking.checker import Checker, HeadStart
+from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.sampling.resampler import Replayable, Resampler
 from semantic_entropy_guard.verdict import Status, Verdict
 

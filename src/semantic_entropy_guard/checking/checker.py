@@ -11,22 +11,22 @@ from typing import cast
 
 from semantic_entropy_guard.ablation.live import LiveAblation
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.decision import Rule
+from semantic_entropy_guard.checking.inquiry import Inquiry, unscored
+from semantic_entropy_guard.decision.rule import Rule
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.inquiry import Inquiry, unscored
-from semantic_entropy_guard.log import Log
-from semantic_entropy_guard.sampling.background import off_loop
+from semantic_entropy_guard.record.log import Log
+from semantic_entropy_guard.record.telemetry import report_verdict, traced
 from semantic_entropy_guard.sampling.draw import Drawer, Reply
 from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import Policy, Sampling
 from semantic_entropy_guard.sampling.resampler import Replayable, Resampler
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.scoring.scorer import Scoring
-from semantic_entropy_guard.telemetry import report_verdict, traced
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Status, Verdict
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

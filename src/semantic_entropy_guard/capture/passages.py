@@ -8,8 +8,8 @@ from numbers import Real
 from threading import Lock
 from typing import Any
 
+from semantic_entropy_guard.capture.prompts import as_written
 from semantic_entropy_guard.case import Case, Passage
-from semantic_entropy_guard.prompts import as_written
 from semantic_entropy_guard.verdict import Ranked, Retrieval
 
 # Where loaders and vector stores put a passage's id, its document's, and its score.

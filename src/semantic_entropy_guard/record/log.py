@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import Any
 from filelock import FileLock
 
 from semantic_entropy_guard.errors import SetupError, require_number
-from semantic_entropy_guard.files.row import BadRow, Row
 from semantic_entropy_guard.verdict import Verdict
 
 FORMAT_VERSION = 1
@@ -82,39 +80,3 @@ def _append(path: Path, kind: str, entry: dict[str, Any]) -> None:
             if log.read(1) != b"\n":  # a writer died mid-line: don't let it take this line too
                 line = b"\n" + line
         log.write(line)
-
-
-def is_entry(row: Row) -> bool:
-    return "format_version" in row.fields
-
-
-def kind(row: Row) -> str:
-    """What a log entry is about: "verdict", "ablation", or something that a later version adds."""
-    return str(row.fields.get("kind", "verdict"))
-
-
-def with_text(rows: Iterable[Row | BadRow], path: Path) -> Iterator[Row | BadRow]:
-    """Passes on all but a log's other kinds of line. Raises `ValueError` for a log without text."""
-    for row in rows:
-        if isinstance(row, Row) and is_entry(row):
-            if kind(row) != "verdict":
-                continue
-            if row.fields.get("text") is False:
-                raise ValueError(
-                    f"{path}: line {row.line} was logged with text=False, so its answer can't be "
-                    "scored again. Use a log that keeps the text."
-                )
-        yield row
-
-
-def known_versions(rows: Iterable[Row | BadRow], path: Path) -> Iterator[Row | BadRow]:
-    """Passes the rows on, and raises `ValueError` at a log entry of another format."""
-    for row in rows:
-        if isinstance(row, Row) and is_entry(row):
-            version = row.fields["format_version"]
-            if str(version) != str(FORMAT_VERSION):
-                raise ValueError(
-                    f"{path}: line {row.line} is in log format {version!r}, and this version reads "
-                    f"format {FORMAT_VERSION}: upgrade semantic-entropy-guard."
-                )
-        yield row

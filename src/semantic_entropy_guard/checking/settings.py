@@ -3,19 +3,23 @@
 import inspect
 from collections.abc import Callable, Iterable
 from os import PathLike
+from typing import Protocol
 
 from semantic_entropy_guard.ablation.live import LiveAblation
-from semantic_entropy_guard.calibration.stored import Calibration
-from semantic_entropy_guard.checker import Checker
-from semantic_entropy_guard.decision import DEFAULT_MAX_RISK, Rule
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.decision.rule import DEFAULT_MAX_RISK, Rule
 from semantic_entropy_guard.errors import SetupError, require_number
-from semantic_entropy_guard.log import Log
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
+from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, Policy, Sampling
 from semantic_entropy_guard.scoring.scorer import Scoring
 from semantic_entropy_guard.verdict import Verdict
+
+
+class Calibrated(Protocol):
+    def applied_to(self, checker: Checker) -> Checker: ...
 
 
 def build_checker(
@@ -28,7 +32,7 @@ def build_checker(
     sampling: Sampling | None = None,
     on_verdict: Callable[[Verdict], object] | None = None,
     log: str | PathLike[str] | Log | None = None,
-    calibration: str | PathLike[str] | Calibration | None = None,
+    calibration: Calibrated | None = None,
     factoids: Writer | None = None,
 ) -> Checker:
     """The arguments are those of `SemanticEntropyGuard`."""
@@ -77,15 +81,7 @@ def build_checker(
         log=log,
         ablation=LiveAblation(log, models, sampling.max_seconds) if log and log.ablate else None,
     )
-    return checker if calibration is None else _loaded(calibration).applied_to(checker)
-
-
-def _loaded(calibration: str | PathLike[str] | Calibration) -> Calibration:
-    if isinstance(calibration, str | PathLike):
-        return Calibration.load(calibration)
-    if not isinstance(calibration, Calibration):
-        raise SetupError(f"calibration must be a path or a Calibration, not {calibration!r:.80}.")
-    return calibration
+    return checker if calibration is None else calibration.applied_to(checker)
 
 
 def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, ...]:

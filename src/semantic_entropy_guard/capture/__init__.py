@@ -1,0 +1,1 @@
+"""Capture: finds the question, the evidence and the answer in what a model was given."""

@@ -1,0 +1,1 @@
+"""Takes one answer through every step, from its samples to its record."""

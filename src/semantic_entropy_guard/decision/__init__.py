@@ -1,0 +1,1 @@
+"""Decide: whether an answer passes, and what the user gets if it does not."""

@@ -1,0 +1,1 @@
+"""Record: the verdict log and telemetry."""

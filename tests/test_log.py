@@ -3,8 +3,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal
 
 import pytest
+from pydantic import BaseModel
 
 from semantic_entropy_guard.files.answers import answer_rows, recorded_answer
 from semantic_entropy_guard.files.row import BadRow
@@ -41,6 +43,17 @@ def test_an_entry_keeps_its_prompt_text_and_its_unusable_samples(tmp_path):
     again = recorded_answer(next(answer_rows(path)))
     assert again.case.prompt_text == ("Be brief.",)
     assert [sample.text for sample in again.samples] == [*ANSWER["samples"], ""]
+
+
+def test_a_structured_answer_is_scored_again_with_its_schema(tmp_path):
+    class Ticket(BaseModel):
+        state: Literal["open", "open again"]
+
+    path, same, other = tmp_path / "log.jsonl", Ticket(state="open"), Ticket(state="open again")
+    live = scripted_guard(log=path).score(question="State?", answer=same, samples=[other] * 3)
+    again = recorded_answer(next(answer_rows(path)))
+    assert again.case.schema == Ticket.model_json_schema()
+    assert scripted_guard().checker.score(again.case, again.samples).claims == live.claims
 
 
 def test_several_processes_append_whole_lines(tmp_path):

@@ -177,6 +177,20 @@ def test_a_calibration_knows_the_model_by_its_name_and_not_its_address(silent_ur
         SemanticEntropyGuard(nli=silent_url, embedder=None, calibration=local, **FOUR)
 
 
+def test_an_outage_stops_a_calibration_and_does_not_thin_its_answers(tei, monkeypatch):
+    monkeypatch.setattr(connection, "_PATIENCE", 0.01)
+
+    def failing_at_the_end(rows):
+        yield from rows[:-1]
+        tei.failures = [503] * 100
+        yield rows[-1]
+
+    with pytest.raises(ConnectionError, match="is failing"):
+        calibrate(
+            LABELLED, max_error=0.1, nli=tei.url, embedder=None, progress=failing_at_the_end, **FOUR
+        )
+
+
 def test_a_calibrated_guard_notices_when_the_server_changes_its_model(tei, monkeypatch):
     calibration = calibrate(LABELLED, max_error=0.1, nli=Judge("tei-nli"), embedder=None, **FOUR)
     monkeypatch.setattr(connection, "_INFO_LIFE", -1)

@@ -10,7 +10,7 @@ import numpy as np
 from semantic_entropy_guard.calibration import quality
 from semantic_entropy_guard.calibration.labelled import Answers, Labelled, Labels, read_labelled
 from semantic_entropy_guard.calibration.platt import PlattMap
-from semantic_entropy_guard.calibration.replay import replay
+from semantic_entropy_guard.calibration.replay import replay, stopping_on_outage
 from semantic_entropy_guard.calibration.stored import Calibration, Report, Setup
 from semantic_entropy_guard.calibration.threshold import (
     NotEnoughData,
@@ -60,7 +60,7 @@ def calibrate(
     """
     if unknown := [name for name in settings if name not in _SETTINGS]:
         raise SetupError(f"calibrate takes the settings {', '.join(_SETTINGS)}, not {unknown[0]}.")
-    checker = build_checker(**settings)
+    checker = stopping_on_outage(build_checker(**settings))
     labelled, left_out = read_labelled(answers, labels, mean_logprobs=mean_logprobs)
     if any(row.answer.unused_logprobs for row in labelled):
         logger.warning(UNUSED_LOGPROBS)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.files.answers import RecordedAnswer
+from semantic_entropy_guard.nli.protocol import ServerUnavailable
 from semantic_entropy_guard.sampling.policy import Policy
 from semantic_entropy_guard.verdict import Verdict
 
@@ -18,6 +19,11 @@ class _WatchedPolicy(Policy):
         wanted = super().next_round(asked, risk)
         self.totals.append(asked + len(wanted))
         return wanted
+
+
+def stopping_on_outage(checker: Checker) -> Checker:
+    """For a whole file: going on would turn the rest into `unverified` rows that look done."""
+    return replace(checker, stops_on=(*checker.stops_on, ServerUnavailable))
 
 
 def replay(checker: Checker, answer: RecordedAnswer) -> tuple[Verdict, bool]:

@@ -53,6 +53,7 @@ class Checker:
     log: Log | None = None
     ablation: LiveAblation | None = None
     follows_policy: bool = False  # whether `score` reads only the samples that `check` would draw
+    stops_on: tuple[type[Exception], ...] = (SetupError,)  # other errors give `unverified`
 
     def head_start(self, resampler: Resampler) -> HeadStart | None:
         """Begin the first round without waiting. Pass the result to `check`, or cancel it."""
@@ -80,7 +81,7 @@ class Checker:
                     doubt = drawer.doubt(inquiry.samples).result()
                     verdict = inquiry.unverified(doubt) if doubt else verdict
             except Exception as error:
-                verdict = _failed(inquiry, error)
+                verdict = self._failed(inquiry, error)
         return self._conclude(verdict, case, drawer)
 
     @traced
@@ -102,7 +103,7 @@ class Checker:
                     doubt = await asyncio.wrap_future(drawer.doubt(inquiry.samples))
                     verdict = inquiry.unverified(doubt) if doubt else verdict
             except Exception as error:
-                verdict = _failed(inquiry, error)
+                verdict = self._failed(inquiry, error)
         return await off_loop(self._conclude, verdict, case, drawer)
 
     @traced
@@ -121,8 +122,8 @@ class Checker:
                 inquiry.add(samples, len(samples))
             verdict = inquiry.verdict()
         except Exception as error:
-            verdict = _failed(inquiry, error)
-        return self.record(verdict)
+            verdict = self._failed(inquiry, error)
+        return self.record(verdict, case)
 
     def unverified(self, case: Case, cause: str) -> Verdict:
         """Record that an integration could not get this answer checked."""
@@ -132,11 +133,11 @@ class Checker:
         """Record that an integration found no model's answer to check."""
         return self.record(unscored(case, Status.DECLINED, reason))
 
-    def record(self, verdict: Verdict) -> Verdict:
+    def record(self, verdict: Verdict, case: Case | None = None) -> Verdict:
         """Log and report a verdict. A full disk or a faulty listener doesn't cost the request."""
         if self.log is not None:
             try:
-                self.log.add_verdict(verdict)
+                self.log.add_verdict(verdict, case.schema if case else None)
             except OSError as error:
                 logger.error("Verdict %s is missing from %s: %s", verdict.id, self.log.path, error)
         if self.on_verdict is not None:
@@ -148,7 +149,7 @@ class Checker:
         return verdict
 
     def _conclude(self, verdict: Verdict, case: Case, drawer: Drawer) -> Verdict:
-        verdict = self.record(_with_costs(verdict, drawer))
+        verdict = self.record(_with_costs(verdict, drawer), case)
         if self.ablation is not None and verdict.risk is not None:
             # A case with retrieved passages comes from a chain or an engine, with such a call.
             self.ablation.consider(verdict.id, case, cast(Replayable, drawer.resampler))
@@ -203,6 +204,12 @@ class Checker:
             return unscored(case, Status.DECLINED, "The answer asserts nothing to check.")
         return None
 
+    def _failed(self, inquiry: Inquiry, error: Exception) -> Verdict:
+        if isinstance(error, self.stops_on):
+            raise error
+        logger.error("An answer could not be checked", exc_info=error)
+        return inquiry.unverified(f"{type(error).__name__}: {without_keys(str(error))}")
+
     def _open(self, case: Case) -> Inquiry:
         return Inquiry(case, self.scoring.open(case), self.rule)
 
@@ -215,13 +222,6 @@ def _without_echo(case: Case, resampler: Resampler) -> Case:
         return case
     text = case.answer.text.lstrip().removeprefix(echo)
     return replace(case, answer=replace(case.answer, text=text))
-
-
-def _failed(inquiry: Inquiry, error: Exception) -> Verdict:
-    if isinstance(error, SetupError):
-        raise error
-    logger.error("An answer could not be checked", exc_info=error)
-    return inquiry.unverified(f"{type(error).__name__}: {without_keys(str(error))}")
 
 
 def _with_costs(verdict: Verdict, drawer: Drawer) -> Verdict:

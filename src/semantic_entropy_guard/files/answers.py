@@ -53,7 +53,9 @@ def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
         sample_logprobs=means[1:],
     )
     if log_rows.is_entry(row):
-        case = replace(case, prompt_text=tuple(map(str, row.listed("prompt_text") or ())))
+        prompt_text, schema = row.listed("prompt_text") or (), row.optional("schema")
+        schema = schema if isinstance(schema, dict) else None
+        case = replace(case, prompt_text=tuple(map(str, prompt_text)), schema=schema)
     row_id = row.optional("id")
     unused = means.count(None) > totals.count(None)
     return RecordedAnswer(row.line if row_id is None else row_id, case, generations, unused)

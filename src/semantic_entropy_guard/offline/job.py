@@ -11,12 +11,12 @@ from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import Any
 
-from semantic_entropy_guard.calibration.stored import Setup, loaded
+from semantic_entropy_guard.calibration.replay import stopping_on_outage
+from semantic_entropy_guard.calibration.stored import Setup
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.files.answers import RecordedAnswer, answer_rows, recorded_answer
 from semantic_entropy_guard.files.row import BadRow, parse_rows
-from semantic_entropy_guard.nli.protocol import ServerUnavailable
 
 KEY = "resume_key"
 _ROWS_AT_ONCE = 16  # their pairs meet in the model's batches
@@ -40,9 +40,7 @@ class Job:
 
     @cached_property
     def checker(self) -> Checker:
-        return build_checker(
-            **{**self.settings, "calibration": loaded(self.settings.get("calibration"))}
-        )
+        return stopping_on_outage(build_checker(**self.settings))
 
     def rows(self) -> Iterator[RecordedAnswer | BadRow]:
         parse = partial(recorded_answer, mean_logprobs=self.mean_logprobs)
@@ -84,10 +82,6 @@ class Job:
         policy = self.checker.policy
         limit = len(policy.temperatures) if policy.temperatures else policy.max_calls
         verdict = self.checker.score(row.case, row.samples[:limit])
-        # Going on would turn the rest of the file into `unverified` rows that count as done.
-        _, _, outage = verdict.reason.partition(f"checked: {ServerUnavailable.__name__}: ")
-        if outage and verdict.risk is None:
-            raise ServerUnavailable(outage)
         fields = ({KEY: self.key(row)} if self.keyed else {}) | verdict.to_dict() | {"id": row.id}
         return Scored(json.dumps(fields, default=str), str(verdict.status), row.unused_logprobs)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -49,8 +50,9 @@ class Log:
             raise SetupError(f"log must name a file, but {self.path} is a folder.")
         object.__setattr__(self, "path", path)
 
-    def add_verdict(self, verdict: Verdict) -> None:
-        entry = verdict.to_dict()
+    def add_verdict(self, verdict: Verdict, schema: Mapping[str, Any] | None = None) -> None:
+        """With a structured answer's `schema`, it can be scored again as it was the first time."""
+        entry = verdict.to_dict() | ({} if schema is None else {"schema": schema})
         if not self.text:
             entry = _figures(entry) | {
                 "text": False,
@@ -72,7 +74,7 @@ def _figures(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _append(path: Path, kind: str, entry: dict[str, Any]) -> None:
     stamp = {"format_version": FORMAT_VERSION, "time": datetime.now(UTC).isoformat(), "kind": kind}
-    line = json.dumps(stamp | entry).encode() + b"\n"
+    line = json.dumps(stamp | entry, default=str, skipkeys=True).encode() + b"\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS), path.open("a+b") as log:
         if log.tell():

@@ -8,7 +8,7 @@ from langchain_core.language_models import SimpleChatModel
 from langchain_core.output_parsers import StrOutputParser
 
 from semantic_entropy_guard import Sampling, SemanticEntropyGuard, SetupError
-from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG
+from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
 from semantic_entropy_guard.sampling.draw import PROBE
 from tests.support import scripted_guard
 from tests.test_llm_judge import Replying

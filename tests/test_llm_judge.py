@@ -10,7 +10,7 @@ from pydantic import Field
 
 from semantic_entropy_guard import LLMJudge, SemanticEntropyGuard, SetupError
 from semantic_entropy_guard.integrations.langchain.local_model import LocalChatModel
-from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG
+from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
 
 
 class Replying(BaseChatModel):

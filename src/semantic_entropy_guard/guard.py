@@ -20,11 +20,11 @@ from semantic_entropy_guard.decision.actions import DEFAULT_REPLY, Action, Actio
 from semantic_entropy_guard.errors import SetupError, require_extra
 from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
-from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
 from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.replay.writer import ModelWriter
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
+from semantic_entropy_guard.integrations.langchain.shadow import ShadowCallback
 from semantic_entropy_guard.integrations.langchain.wrap import wrap_runnable
-from semantic_entropy_guard.integrations.langchain.writer import ModelWriter
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer

@@ -15,7 +15,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 from semantic_entropy_guard.decision.actions import DEFAULT_REPLY
-from semantic_entropy_guard.integrations.langchain.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
 from tests.support import scripted_guard
 
 REPLY = DEFAULT_REPLY

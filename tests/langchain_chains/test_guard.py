@@ -18,7 +18,7 @@ from langchain_core.runnables import ConfigurableField, RunnableBranch, Runnable
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from semantic_entropy_guard import HallucinationError, SetupError
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from tests.langchain_chains.parts import (
     GUESS,
     POLICY,

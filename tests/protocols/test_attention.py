@@ -13,8 +13,8 @@ from transformers import (
     pipeline,
 )
 
-from semantic_entropy_guard.integrations.langchain.attention import attention_on
 from semantic_entropy_guard.integrations.langchain.local_model import LocalChatModel
+from semantic_entropy_guard.integrations.langchain.replay.hf_attention import attention_on
 from tests.audit.world import FRAMEWORKS, chain, questions
 from tests.support import scripted_guard
 

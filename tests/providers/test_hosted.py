@@ -14,7 +14,7 @@ from langchain_huggingface import ChatHuggingFace, HuggingFaceEndpoint
 from langchain_ollama import ChatOllama, OllamaLLM
 
 from semantic_entropy_guard import SetupError
-from semantic_entropy_guard.integrations.langchain.replay import read_generation
+from semantic_entropy_guard.integrations.langchain.replay.resampler import read_generation
 from tests.sampling import harness
 from tests.sampling.harness import QUESTION, text_of
 from tests.stand_in import OPENAI_FORMATS, Refusal, StandIn

@@ -7,7 +7,7 @@ from langchain_openai import AzureChatOpenAI, ChatOpenAI, OpenAI
 from pydantic import BaseModel
 
 from semantic_entropy_guard import Sampling, SetupError
-from semantic_entropy_guard.integrations.langchain.replay import read_generation
+from semantic_entropy_guard.integrations.langchain.replay.resampler import read_generation
 from tests.sampling import harness
 from tests.sampling.harness import GUESSES, QUESTION, Scripted, text_of
 from tests.stand_in import Refusal

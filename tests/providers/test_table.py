@@ -5,8 +5,8 @@ from pydantic import BaseModel
 
 from semantic_entropy_guard import SetupError
 from semantic_entropy_guard.integrations import providers
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
 from semantic_entropy_guard.integrations.providers import Quirk
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request
 from tests.sampling import harness
 from tests.sampling.harness import Scripted
@@ -14,8 +14,8 @@ from tests.sampling.harness import Scripted
 
 @pytest.fixture
 def quirks(monkeypatch):
-    monkeypatch.setattr(providers, "QUIRKS", list(providers.QUIRKS))
-    return providers.QUIRKS
+    monkeypatch.setattr(providers.table, "QUIRKS", list(providers.QUIRKS))
+    return providers.table.QUIRKS
 
 
 class Described(BaseModel):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.settings import build_checker
-from semantic_entropy_guard.integrations.langchain.replay import ModelCall, ModelResampler
+from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelCall, ModelResampler
 from tests.support import ScriptedJudge
 
 QUESTION = "How long is the refund period?"

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage
 
 from semantic_entropy_guard import Sampling, SetupError
 from semantic_entropy_guard.case import Generation
-from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG
+from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
 from semantic_entropy_guard.sampling.draw import PROBE
 from tests.sampling import harness
 from tests.sampling.harness import GUESSES, QUESTION, Scripted, Untunable, in_turn

@@ -5,7 +5,11 @@ from typing import Any
 from langchain_core.runnables import RunnableBinding
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.replay import Model, ModelCall, ModelResampler
+from semantic_entropy_guard.integrations.langchain.replay.resampler import (
+    Model,
+    ModelCall,
+    ModelResampler,
+)
 from semantic_entropy_guard.sampling.resampler import Resampler
 
 

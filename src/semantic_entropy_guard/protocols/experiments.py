@@ -9,7 +9,7 @@ from semantic_entropy_guard.bounds.information import questions_advised, questio
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.bare_model import resampler_of
 from semantic_entropy_guard.integrations.langchain.local_model import is_local, load_model
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.nli.models import DEFAULT_NLI, Models, Name
 from semantic_entropy_guard.nli.protocol import Judge
 from semantic_entropy_guard.protocols import predictions, replies, tiny

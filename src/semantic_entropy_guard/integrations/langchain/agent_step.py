@@ -23,17 +23,20 @@ from semantic_entropy_guard.agents.transcript import (
     ToolCall,
     Transcript,
 )
-from semantic_entropy_guard.integrations.langchain import permits
-from semantic_entropy_guard.integrations.langchain.call import json_schema, render
-from semantic_entropy_guard.integrations.langchain.grounds import bare_case
-from semantic_entropy_guard.integrations.langchain.hold import StandIns
-from semantic_entropy_guard.integrations.langchain.messages import (
+from semantic_entropy_guard.integrations.langchain.capture.call import json_schema, render
+from semantic_entropy_guard.integrations.langchain.capture.case import bare_case
+from semantic_entropy_guard.integrations.langchain.deliver import tool_permits
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import StandIns
+from semantic_entropy_guard.integrations.langchain.deliver.messages import (
     stand_in,
     with_summary,
     without_text,
 )
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.replay import ModelResampler, read_generation
+from semantic_entropy_guard.integrations.langchain.replay.resampler import (
+    ModelResampler,
+    read_generation,
+)
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.integrations.langchain.runnable import OneChunk
 
@@ -119,7 +122,7 @@ class CheckedModel(OneChunk):
             shown = with_summary(message, ruling.verdict)
         else:
             shown = message if ruling.keeps_text or not message.text else without_text(message)
-            shown = permits.issued(shown, ruling)
+            shown = tool_permits.issued(shown, ruling)
 
         calls, stand_ins = request.recorder.calls, request.recorder.blanks()
         if calls and (ruling.ends or is_answer):  # so that a guard further out needn't check again

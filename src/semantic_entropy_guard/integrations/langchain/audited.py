@@ -10,10 +10,10 @@ from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.passthrough import RunnableAssign
 from pydantic import PydanticUserError
 
-from semantic_entropy_guard.integrations.langchain.grounds import QUESTION_KEYS
+from semantic_entropy_guard.integrations.langchain.capture.case import QUESTION_KEYS
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components, unbound
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable
-from semantic_entropy_guard.integrations.langchain.structure import components, unbound
 
 
 class AuditedChain:

@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 
-from semantic_entropy_guard.integrations.langchain.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import unbound
+from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
 from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable
-from semantic_entropy_guard.integrations.langchain.structure import unbound
 
 
 class GuardedChatModel(BaseChatModel):

@@ -20,15 +20,15 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tracers.context import register_configure_hook
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.call import Call
-from semantic_entropy_guard.integrations.langchain.callback import ShadowCallback
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components, unbound
+from semantic_entropy_guard.integrations.langchain.capture.model_watcher import watch
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
-from semantic_entropy_guard.integrations.langchain.hold import Hold
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder, recorders
-from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG, ModelCall
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold
+from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG, ModelCall
 from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable, GuardStep
-from semantic_entropy_guard.integrations.langchain.structure import components, unbound
-from semantic_entropy_guard.integrations.langchain.witness import watch
+from semantic_entropy_guard.integrations.langchain.shadow import ShadowCallback
 
 # From LangChain's `_configure` up to the method of the runnable that called it.
 _MAX_FRAMES = 4

@@ -13,7 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field, PrivateAttr
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.attention import attention_on
+from semantic_entropy_guard.integrations.langchain.replay.hf_attention import attention_on
 from semantic_entropy_guard.nli.loading import loading
 
 # For models with relative positions, which state no limit but need memory in its square.

@@ -19,8 +19,8 @@ from semantic_entropy_guard.agents.transcript import ToolCall
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain import permits
 from semantic_entropy_guard.integrations.langchain.agent_step import CheckedModel
+from semantic_entropy_guard.integrations.langchain.deliver import tool_permits
 from semantic_entropy_guard.verdict import Status
 
 _CHOICES = ["approve", "reject"]
@@ -66,7 +66,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         messages = state["messages"] if isinstance(state, dict) else state.messages
         answers = list(takewhile(lambda m: not isinstance(m, AIMessage), reversed(messages)))
         message = messages[-1 - len(answers)]
-        issued = permits.of(message)
+        issued = tool_permits.of(message)
         answered = {m.tool_call_id for m in answers if isinstance(m, ToolMessage)}
         calls = [c for c in message.tool_calls if issued.get(str(c["id"]), {}).get("notice")]
         if not (calls := [call for call in calls if call["id"] not in answered]):
@@ -90,7 +90,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
                 case = Case("", Generation(calls_text([ToolCall(call["name"], call["args"])])))
                 case = replace(case, metadata={"overrules": permit["verdict_id"]})
                 self._gate.checker.record(unscored(case, Status.SKIPPED, "A person approved it."))
-        return {"messages": [permits.updated(message, decided)]}
+        return {"messages": [tool_permits.updated(message, decided)]}
 
     def _checked(self, request: ModelRequest[Any], handler: Any) -> CheckedModel:
         def call(_: Any) -> Any:
@@ -102,7 +102,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         call = request.tool_call
         if self._gate.rule(call["name"]).skip:
             return None
-        if (notice := permits.notice_for(request.state, call["id"])) is None:
+        if (notice := tool_permits.notice_for(request.state, call["id"])) is None:
             return None
         return ToolMessage(notice, tool_call_id=call["id"], name=call["name"], status="error")
 

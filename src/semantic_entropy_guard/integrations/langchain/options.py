@@ -10,7 +10,7 @@ from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.hints import Hints
-from semantic_entropy_guard.integrations.langchain.structure import unbound
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import unbound
 
 
 @dataclass(frozen=True, kw_only=True)

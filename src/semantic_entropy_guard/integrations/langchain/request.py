@@ -11,12 +11,12 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.delivery import deliver
-from semantic_entropy_guard.integrations.langchain.hold import Held, Hold, StandIns
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
+from semantic_entropy_guard.integrations.langchain.check import Review
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Held, Hold, StandIns
+from semantic_entropy_guard.integrations.langchain.deliver.output import deliver
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.places import detached
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder, recorders
-from semantic_entropy_guard.integrations.langchain.review import Review
 
 _RUNTIME = "__pregel_runtime"  # in the config of whatever runs in a graph
 

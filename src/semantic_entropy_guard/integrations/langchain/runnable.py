@@ -8,8 +8,8 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig, get_config_list
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
-from semantic_entropy_guard.integrations.langchain.delivery import worst
-from semantic_entropy_guard.integrations.langchain.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.deliver.output import worst
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
 

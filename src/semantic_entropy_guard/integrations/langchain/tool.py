@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 from semantic_entropy_guard.agents.notices import WHOLE_OUTPUT, marked
 from semantic_entropy_guard.agents.transcript import as_json
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.delivery import Judged, worst
-from semantic_entropy_guard.integrations.langchain.hold import StandIns
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import StandIns
+from semantic_entropy_guard.integrations.langchain.deliver.output import Judged, worst
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.integrations.langchain.runnable import OneChunk

@@ -17,9 +17,9 @@ from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations import providers
 from semantic_entropy_guard.integrations.llamaindex.recorder import Scope, within
 from semantic_entropy_guard.integrations.llamaindex.steps import Call, Step, Trace, text_of
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
-from semantic_entropy_guard.integrations.responses import described, unreadable
-from semantic_entropy_guard.integrations.server_side import require_replayable
+from semantic_entropy_guard.integrations.providers.responses import described, unreadable
+from semantic_entropy_guard.integrations.providers.server_side import require_replayable
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request, Traits
 
 _NO_ANSWER = "Empty Response"  # a synthesizer's words for a blank answer

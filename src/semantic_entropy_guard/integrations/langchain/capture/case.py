@@ -17,11 +17,11 @@ from semantic_entropy_guard.capture.prompts import (
     take_passages,
 )
 from semantic_entropy_guard.case import Case, Generation, Passage
-from semantic_entropy_guard.integrations.langchain.answers import Answer
-from semantic_entropy_guard.integrations.langchain.call import Call, json_schema, render
+from semantic_entropy_guard.integrations.langchain.capture.call import Call, json_schema, render
+from semantic_entropy_guard.integrations.langchain.capture.matching import Answer
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
-from semantic_entropy_guard.integrations.langchain.replay import read_generation
+from semantic_entropy_guard.integrations.langchain.replay.resampler import read_generation
 
 QUESTION_KEYS = ("question", "query", "input", "user_input", "message")
 # LangChain and LangGraph add these to every config.

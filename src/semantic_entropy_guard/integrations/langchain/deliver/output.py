@@ -6,16 +6,16 @@ from uuid import UUID
 
 from langchain_core.messages import AIMessage
 
-from semantic_entropy_guard.integrations.langchain.answers import Answer
-from semantic_entropy_guard.integrations.langchain.hold import StandIns
-from semantic_entropy_guard.integrations.langchain.messages import (
+from semantic_entropy_guard.integrations.langchain.capture.matching import Answer
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import Path, exchanged
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import StandIns
+from semantic_entropy_guard.integrations.langchain.deliver.messages import (
     stand_in,
     with_summary,
     without_text,
 )
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.places import Path, exchanged
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
 from semantic_entropy_guard.verdict import Guarded, Status, Verdict
 
 Judged = Sequence[tuple[Answer, Verdict]]

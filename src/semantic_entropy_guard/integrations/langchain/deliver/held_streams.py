@@ -19,8 +19,8 @@ from langchain_core.outputs import (
 )
 from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 
-from semantic_entropy_guard.integrations.langchain.messages import as_chunk
-from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG
+from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
 
 # For each withheld model run, what is shown in its place.
 StandIns = Mapping[UUID | None, AIMessage | str]

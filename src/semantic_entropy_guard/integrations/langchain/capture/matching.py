@@ -11,8 +11,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel
 from pydantic.v1 import BaseModel as BaseModelV1
 
-from semantic_entropy_guard.integrations.langchain.call import Call
-from semantic_entropy_guard.integrations.langchain.places import Path, parts
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import Path, parts
 from semantic_entropy_guard.text.reasoning import without_reasoning
 
 _ANSWER_KEYS = {"answer", "generation", "messages", "output", "reply", "response", "result", "text"}

@@ -6,9 +6,9 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
-from semantic_entropy_guard.integrations.langchain.review import Review
 from semantic_entropy_guard.sampling.background import Background
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 
 _STATE = (
     "_previous_response_id",

@@ -11,18 +11,19 @@ from langchain_core.runnables.config import merge_configs
 
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations import clients, providers
-from semantic_entropy_guard.integrations.langchain.attention import attention_on
+from semantic_entropy_guard.integrations import providers
 from semantic_entropy_guard.integrations.langchain.local_model import LocalChatModel
-from semantic_entropy_guard.integrations.langchain.outputs import (
+from semantic_entropy_guard.integrations.langchain.replay.hf_attention import attention_on
+from semantic_entropy_guard.integrations.langchain.replay.hf_cut_off import report_cut_off
+from semantic_entropy_guard.integrations.langchain.replay.responses import (
     Render,
     ResponseListener,
     read_generation,
 )
-from semantic_entropy_guard.integrations.langchain.pipeline import report_cut_off
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
-from semantic_entropy_guard.integrations.responses import unreadable
-from semantic_entropy_guard.integrations.server_side import require_replayable
+from semantic_entropy_guard.integrations.providers import clients
+from semantic_entropy_guard.integrations.providers.responses import unreadable
+from semantic_entropy_guard.integrations.providers.server_side import require_replayable
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request, Traits
 
 __all__ = ["SAMPLE_TAG", "ModelCall", "ModelResampler", "Render", "read_generation"]

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from semantic_entropy_guard.errors import SetupError, require_number
-from semantic_entropy_guard.integrations import clients, decoding
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.providers import clients, decoding
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.habits import SameObject
 from semantic_entropy_guard.sampling.resampler import Request, TemperatureControl, Traits
 

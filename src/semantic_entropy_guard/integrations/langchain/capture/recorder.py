@@ -9,8 +9,8 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, ToolMessage
 
 from semantic_entropy_guard.capture.passages import Ranking, passage_of
-from semantic_entropy_guard.integrations.langchain.call import Call
-from semantic_entropy_guard.integrations.langchain.hold import Hold
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold
 
 
 class Recorder(BaseCallbackHandler):

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 
 
 def fresh_seed() -> int:

@@ -11,8 +11,12 @@ from langchain_core.runnables import RunnableBinding, ensure_config
 
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.replay import Model, ModelCall, ModelResampler
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.langchain.replay.resampler import (
+    Model,
+    ModelCall,
+    ModelResampler,
+)
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.nli.prompted import PromptedJudge
 from semantic_entropy_guard.nli.writer import Written
 from semantic_entropy_guard.sampling.draw import Drawer, Reply

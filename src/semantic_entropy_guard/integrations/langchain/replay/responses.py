@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 
 from semantic_entropy_guard.case import Generation
-from semantic_entropy_guard.integrations.responses import described
+from semantic_entropy_guard.integrations.providers.responses import described
 
 Render = Callable[[AIMessage | str], str]
 

@@ -20,14 +20,21 @@ from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.checking.listener import checker_for
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
-from semantic_entropy_guard.integrations.langchain.answers import Answer
-from semantic_entropy_guard.integrations.langchain.call import Call, render
-from semantic_entropy_guard.integrations.langchain.grounds import bare_case, build_case, retrieved
-from semantic_entropy_guard.integrations.langchain.hold import is_stream
-from semantic_entropy_guard.integrations.langchain.locate import locate
+from semantic_entropy_guard.integrations.langchain.capture.answers import locate
+from semantic_entropy_guard.integrations.langchain.capture.call import Call, render
+from semantic_entropy_guard.integrations.langchain.capture.case import (
+    bare_case,
+    build_case,
+    retrieved,
+)
+from semantic_entropy_guard.integrations.langchain.capture.matching import Answer
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import is_stream
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
-from semantic_entropy_guard.integrations.langchain.replay import SAMPLE_TAG, ModelResampler
+from semantic_entropy_guard.integrations.langchain.replay.resampler import (
+    SAMPLE_TAG,
+    ModelResampler,
+)
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.verdict import Status, Verdict
 

@@ -15,7 +15,7 @@ from langchain_core.utils.json import parse_json_markdown
 from pydantic import PydanticUserError
 
 from semantic_entropy_guard.checking.checker import Checker
-from semantic_entropy_guard.integrations.langchain.replay import ModelCall
+from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelCall
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Verdict
 

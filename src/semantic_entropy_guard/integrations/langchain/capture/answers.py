@@ -5,16 +5,16 @@ from typing import Any
 from langchain_core.language_models import BaseLLM
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.answers import (
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import has_model
+from semantic_entropy_guard.integrations.langchain.capture.matching import (
     Answer,
     find_answers,
     likely_places,
 )
-from semantic_entropy_guard.integrations.langchain.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import parts
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.places import parts
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
-from semantic_entropy_guard.integrations.langchain.structure import has_model
 
 _QUERY_WORDS = ("query", "queries", "question")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from semantic_entropy_guard.integrations.decoding import fresh_seed
-from semantic_entropy_guard.integrations.model_settings import ModelSettings
+from semantic_entropy_guard.integrations.providers.decoding import fresh_seed
+from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request
 
 _GRACE_SECONDS = 1  # the guard's own deadline comes first, and gives the clearer reason

@@ -7,8 +7,8 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 
-from semantic_entropy_guard.integrations.langchain.call import Call
-from semantic_entropy_guard.integrations.langchain.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 
 
 def watch(calls: list[Call], manager: BaseCallbackManager, around: list[Recorder]) -> None:

@@ -1,0 +1,1 @@
+"""Applies verdicts to outputs, messages and streams."""

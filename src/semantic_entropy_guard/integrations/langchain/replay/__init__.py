@@ -1,0 +1,1 @@
+"""Calls a LangChain model again, on a copy of it."""

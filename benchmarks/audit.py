@@ -28,9 +28,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from benchmarks.harness import WORK, print_table, read_rows, remembering_models
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.integrations.providers import QUIRKS, Quirk
-from semantic_entropy_guard.rag.answer_judge import matches
-from semantic_entropy_guard.rag.findings import findings_of
-from semantic_entropy_guard.rag.observe import Observer
+from semantic_entropy_guard.rag.estimate.findings import findings_of
+from semantic_entropy_guard.rag.run.answer_judge import matches
+from semantic_entropy_guard.rag.run.observe import Observer
 from semantic_entropy_guard.scoring.comparer import Comparer
 
 SMALL, BASE = "google/flan-t5-small", "google/flan-t5-base"

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import print_table, read_rows, remembering_models
 from semantic_entropy_guard import bounds
-from semantic_entropy_guard.rag.answer_judge import matches
+from semantic_entropy_guard.rag.run.answer_judge import matches
 from semantic_entropy_guard.scoring.comparer import Comparer
 
 

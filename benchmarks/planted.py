@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semantic_entropy_guard.rag.findings import findings_of
+from semantic_entropy_guard.rag.estimate.findings import findings_of
 from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR
 from semantic_entropy_guard.rag.observations import Observation, Run, SeenPassage
 

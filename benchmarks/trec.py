@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import print_table
-from semantic_entropy_guard.rag.ranking import Ranked
+from semantic_entropy_guard.rag.estimate.ranking import Ranked
+from semantic_entropy_guard.rag.inputs.trec import read_qrels, read_run
 from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval
-from semantic_entropy_guard.rag.trec import read_qrels, read_run
 
 DEPTHS = (5, 10, 15, 20, 30, 100, 200, 500, 1000)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.errors import SetupError as SetupError
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
     from semantic_entropy_guard.integrations.langchain.replay.writer import LLMJudge as LLMJudge
-    from semantic_entropy_guard.rag.proxy import calibrate_proxy as calibrate_proxy
+    from semantic_entropy_guard.rag.estimate.proxy import calibrate_proxy as calibrate_proxy
     from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval as audit_retrieval
     from semantic_entropy_guard.rag.stored import Audit as Audit
     from semantic_entropy_guard.record.log import Log as Log
@@ -36,7 +36,7 @@ _MODULES = {
     "Verdict": "verdict",
     "audit_retrieval": "rag.retrieval_audit",
     "calibrate": "calibration.fit",
-    "calibrate_proxy": "rag.proxy",
+    "calibrate_proxy": "rag.estimate.proxy",
 }
 __all__ = list(_MODULES)
 

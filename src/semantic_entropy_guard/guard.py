@@ -227,8 +227,8 @@ class SemanticEntropyGuard(GuardStep):
             progress: Whether to show the cost and a progress bar on stderr.
         """
         from semantic_entropy_guard.rag.audit import named, run_audit
-        from semantic_entropy_guard.rag.plan import Plan
-        from semantic_entropy_guard.rag.worker import Pipeline
+        from semantic_entropy_guard.rag.inputs.plan import Plan
+        from semantic_entropy_guard.rag.run.worker import Pipeline
 
         plan = Plan.read(
             questions,

@@ -145,7 +145,7 @@ def test_another_file_is_not_taken_for_progress(tmp_path):
 
 
 def test_a_rare_failure_is_left_out_and_a_common_one_stops_the_audit(monkeypatch):
-    monkeypatch.setattr("semantic_entropy_guard.rag.audit._MAX_FAILED_SHARE", 0.25)
+    monkeypatch.setattr("semantic_entropy_guard.rag.run.schedule._MAX_FAILED_SHARE", 0.25)
 
     def failing(*items):
         return chain(chat(), lambda n: [1 // 0] if n in items else [n])
@@ -203,7 +203,7 @@ def test_a_question_may_need_all_of_its_gold():
 
 
 def test_an_ablation_that_removes_nothing_stops_the_audit_early(monkeypatch):
-    monkeypatch.setattr("semantic_entropy_guard.rag.audit._EVIDENCE_TRIAL", 2)
+    monkeypatch.setattr("semantic_entropy_guard.rag.run.schedule._EVIDENCE_TRIAL", 2)
     asked = []
     pipeline = chain(chat(), write=lambda found: joined(found).upper(), asked=asked)
     with pytest.raises(SetupError, match="ablation would remove nothing"):

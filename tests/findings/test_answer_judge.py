@@ -2,7 +2,7 @@
 
 import pytest
 
-from semantic_entropy_guard.rag.answer_judge import matches
+from semantic_entropy_guard.rag.run.answer_judge import matches
 from semantic_entropy_guard.scoring.comparer import Comparer
 from tests.support import ScriptedJudge
 

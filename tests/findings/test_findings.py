@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.planted import BOTTLENECKS, trial, with_bottleneck
 from semantic_entropy_guard import bounds
-from semantic_entropy_guard.rag.findings import findings_of
+from semantic_entropy_guard.rag.estimate.findings import findings_of
 from semantic_entropy_guard.rag.judge_error import JudgeError
 from semantic_entropy_guard.rag.observations import Observation, Run, SeenPassage
 from semantic_entropy_guard.rag.stored import Audit

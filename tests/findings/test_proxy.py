@@ -4,8 +4,8 @@ import pytest
 
 from semantic_entropy_guard import SetupError
 from semantic_entropy_guard.bounds import binary_divergence_bits
+from semantic_entropy_guard.rag.estimate.proxy import calibrate_proxy, default_curves
 from semantic_entropy_guard.rag.figures import Estimate
-from semantic_entropy_guard.rag.proxy import calibrate_proxy, default_curves
 
 
 def test_the_bands_hold_the_exact_curves():

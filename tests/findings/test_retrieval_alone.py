@@ -5,9 +5,9 @@ from math import log2
 
 import pytest
 
+from semantic_entropy_guard.rag.inputs.trec import read_qrels, read_run
 from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval
 from semantic_entropy_guard.rag.stored import Audit
-from semantic_entropy_guard.rag.trec import read_qrels, read_run
 
 QRELS = "q1 0 a 2\nq1 0 b 1\nq1 0 x 0\nq2 0 c 1\nq2 0 y -2\n"
 # The rank column is ignored, and ties go to the later id: q1 is x, a, b and q2 is z, y, c.

@@ -12,7 +12,7 @@ from semantic_entropy_guard import SetupError, bounds, protocols
 from semantic_entropy_guard.protocols import tiny
 from semantic_entropy_guard.protocols.subject import Subject, participation_ratio
 from semantic_entropy_guard.protocols.world import PEOPLE, THINGS, Questions, notes_of, opening
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.run.progress import Display
 from tests.support import ScriptedJudge
 
 QUIET = Display(quiet=True)

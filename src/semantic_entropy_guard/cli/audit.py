@@ -75,7 +75,7 @@ def audit(
         file.stat()  # a misspelt name is found before the slow imports
     from semantic_entropy_guard.cli.audit_runs import show_audit
     from semantic_entropy_guard.guard import SemanticEntropyGuard
-    from semantic_entropy_guard.rag.plan import Plan
+    from semantic_entropy_guard.rag.inputs.plan import Plan
 
     pipelines = _pipelines(specs)
     settings: dict[str, Any] = {
@@ -117,7 +117,7 @@ def _pipelines(specs: list[str]) -> dict[str, object]:
 
 def _progress_file(arguments: list[str], *, fresh: bool) -> Path:
     """Named after the application's code, so that an edited pipeline starts afresh."""
-    from semantic_entropy_guard.rag.journal import digest
+    from semantic_entropy_guard.rag.run.journal import digest
 
     own = [sys.modules[module_name(spec)] for spec in arguments[:-1]]
     folders = {Path(module.__file__).parent for module in own if module.__file__}

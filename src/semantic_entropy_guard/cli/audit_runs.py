@@ -8,8 +8,8 @@ from rich.text import Text
 
 from semantic_entropy_guard.cli import display
 from semantic_entropy_guard.cli.escaping import one_line
-from semantic_entropy_guard.rag import tables
-from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY
+from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY
+from semantic_entropy_guard.rag.present import tables
 from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval
 from semantic_entropy_guard.rag.stored import Audit
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from semantic_entropy_guard.files.row import Row
 from semantic_entropy_guard.nli.models import Models
-from semantic_entropy_guard.rag.answer_judge import matches
+from semantic_entropy_guard.rag.run.answer_judge import matches
 from semantic_entropy_guard.report.listing import Listing
 from semantic_entropy_guard.report.page import write_page
 from semantic_entropy_guard.report.traffic import Traffic

@@ -13,7 +13,7 @@ from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.protocols.figures import Cell
 from semantic_entropy_guard.protocols.recalibration import Facts, recalibrations
 from semantic_entropy_guard.protocols.world import Questions
-from semantic_entropy_guard.rag.estimates import Flags, Floats, mean_of
+from semantic_entropy_guard.rag.estimate.estimates import Flags, Floats, mean_of
 from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR
 
 _RESAMPLES = 100

@@ -20,7 +20,7 @@ from semantic_entropy_guard.protocols.stressing import NOTES, stress_of
 from semantic_entropy_guard.protocols.subject import Subject, is_causal
 from semantic_entropy_guard.protocols.world import Questions, require_whole
 from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.run.progress import Display
 
 BITS = (16, 8, 4)
 # The questions grow with the square of the facts, and only the tiny transformer is quick enough.

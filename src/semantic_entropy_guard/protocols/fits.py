@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from scipy.special import boxcox, fdtri
 
 from semantic_entropy_guard.protocols.figures import CapacityFit, Constant, Returns
-from semantic_entropy_guard.rag.estimates import Floats
+from semantic_entropy_guard.rag.estimate.estimates import Floats
 from semantic_entropy_guard.rag.figures import Estimate
 
 CONSTANTS = ("alpha", "beta", "gamma")

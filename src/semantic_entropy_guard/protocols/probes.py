@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_predict
 
 from semantic_entropy_guard.protocols.recalibration import Facts, cross_entropy_bits
-from semantic_entropy_guard.rag.estimates import Floats
+from semantic_entropy_guard.rag.estimate.estimates import Floats
 
 FOLDS = 5
 _FEATURES = 256

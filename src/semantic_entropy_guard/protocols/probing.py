@@ -11,8 +11,8 @@ from semantic_entropy_guard.protocols.cells import require_skill
 from semantic_entropy_guard.protocols.figures import Layers, Probe, Signal
 from semantic_entropy_guard.protocols.subject import Subject
 from semantic_entropy_guard.protocols.world import Questions, notes_of, opening, question_about
-from semantic_entropy_guard.rag.estimates import Floats
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.estimate.estimates import Floats
+from semantic_entropy_guard.rag.run.progress import Display
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.evidence import Evidence
 

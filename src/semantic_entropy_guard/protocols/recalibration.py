@@ -11,7 +11,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from semantic_entropy_guard.calibration.quality import binned_gap
 from semantic_entropy_guard.protocols.figures import Recalibrated
-from semantic_entropy_guard.rag.estimates import Floats
+from semantic_entropy_guard.rag.estimate.estimates import Floats
 
 Facts = NDArray[np.int_]
 _FIT_ROWS = 4096  # plenty for one temperature

@@ -11,8 +11,8 @@ from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.protocols.cells import Answers
 from semantic_entropy_guard.protocols.world import THINGS, Questions, notes_of, question_about
-from semantic_entropy_guard.rag.answer_judge import matches
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.run.answer_judge import matches
+from semantic_entropy_guard.rag.run.progress import Display
 from semantic_entropy_guard.sampling.draw import Drawer
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Resampler

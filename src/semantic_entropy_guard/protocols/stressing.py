@@ -13,7 +13,7 @@ from semantic_entropy_guard.protocols.fits import fit_capacity, fit_returns
 from semantic_entropy_guard.protocols.recalibration import Facts
 from semantic_entropy_guard.protocols.subject import Subject
 from semantic_entropy_guard.protocols.world import Questions
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.run.progress import Display
 
 NOTES = (6, 4, 3, 2)
 TOLERANCE = 0.05  # ε, in accuracy

@@ -12,8 +12,8 @@ from semantic_entropy_guard.integrations.langchain.local_model import load_weigh
 from semantic_entropy_guard.nli.loading import loading
 from semantic_entropy_guard.protocols.recalibration import Facts
 from semantic_entropy_guard.protocols.world import PEOPLE, THINGS, Questions, notes_of, opening
-from semantic_entropy_guard.rag.estimates import Floats
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.estimate.estimates import Floats
+from semantic_entropy_guard.rag.run.progress import Display
 
 _BATCH_NUMBERS = 2**14  # questions in a batch, times the model's width
 _RANK_QUESTIONS = 4  # about each person

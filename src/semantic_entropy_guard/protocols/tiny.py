@@ -11,7 +11,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from semantic_entropy_guard.protocols.subject import Subject
 from semantic_entropy_guard.protocols.world import MAX_FACTS, PEOPLE, THINGS, Questions
-from semantic_entropy_guard.rag.progress import Display
+from semantic_entropy_guard.rag.run.progress import Display
 
 NAME = "the tiny transformer"
 _TOKENS = {word: number for number, word in enumerate([*THINGS[:MAX_FACTS], *PEOPLE])}

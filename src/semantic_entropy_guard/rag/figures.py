@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+DEFAULT_CARDINALITY = 16  # M: how many answers a question could have
 Part = Literal["retrieval", "context", "generator"]
 
 

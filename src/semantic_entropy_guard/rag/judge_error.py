@@ -3,9 +3,9 @@
 from itertools import product
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, model_validator
-
-from semantic_entropy_guard.rag.estimates import Floats
 
 
 class JudgeError(BaseModel, frozen=True):
@@ -25,7 +25,7 @@ class JudgeError(BaseModel, frozen=True):
         """Among wrong answers."""
         return self.false_accept / (1 - self.false_accept)
 
-    def readings(self, accuracy: Floats) -> list[Floats]:
+    def readings(self, accuracy: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         """The judged accuracy, then what it would truly be if the judge erred either way or both.
 
         Single values may leave the range from 0 to 1: only so are their means unbiased.

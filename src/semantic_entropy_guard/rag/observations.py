@@ -4,6 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
+NO_EVIDENCE = "no evidence was in the prompt"
+
 
 class SeenPassage(BaseModel, frozen=True):
     id: str | None = None

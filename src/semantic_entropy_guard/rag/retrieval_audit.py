@@ -10,16 +10,16 @@ import numpy as np
 
 from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.errors import SetupError, require_number
-from semantic_entropy_guard.rag import wording
-from semantic_entropy_guard.rag.comparison import compared
-from semantic_entropy_guard.rag.estimates import Flags, Share, groups_of
-from semantic_entropy_guard.rag.figures import Findings
-from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY, information_from
-from semantic_entropy_guard.rag.floors import Knowledge, floor_of
+from semantic_entropy_guard.rag.estimate.comparison import compared
+from semantic_entropy_guard.rag.estimate.estimates import Flags, Share, groups_of
+from semantic_entropy_guard.rag.estimate.findings import information_from
+from semantic_entropy_guard.rag.estimate.floors import Knowledge, floor_of
+from semantic_entropy_guard.rag.estimate.ranking import Qrels, Ranked, Scores
+from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY, Findings
+from semantic_entropy_guard.rag.inputs.trec import read_qrels, read_run
 from semantic_entropy_guard.rag.judge_error import JudgeError
-from semantic_entropy_guard.rag.ranking import Qrels, Ranked, Scores
+from semantic_entropy_guard.rag.present import wording
 from semantic_entropy_guard.rag.stored import Audit, PipelineAudit
-from semantic_entropy_guard.rag.trec import read_qrels, read_run
 
 File = str | PathLike[str]
 MAX_K = 1_000_000

@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 
 from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.files.versioned import read_versioned
-from semantic_entropy_guard.rag.comparison import compare_pipelines
-from semantic_entropy_guard.rag.figures import Comparison, Findings
-from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY, findings_of
+from semantic_entropy_guard.rag.estimate.comparison import compare_pipelines
+from semantic_entropy_guard.rag.estimate.findings import findings_of
+from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY, Comparison, Findings
 from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR, JudgeError
 from semantic_entropy_guard.rag.observations import Observation
-from semantic_entropy_guard.rag.tables import table_of
+from semantic_entropy_guard.rag.present.tables import table_of
 
 FORMAT_VERSION = 1
 

@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.protocols.figures import Experiment
+from semantic_entropy_guard.rag.present.tables import table_of
 from semantic_entropy_guard.rag.stored import Audit
-from semantic_entropy_guard.rag.tables import table_of
 from semantic_entropy_guard.report.audited import Audited
 from semantic_entropy_guard.report.charts import Line, chart
 from semantic_entropy_guard.report.experiment import shown

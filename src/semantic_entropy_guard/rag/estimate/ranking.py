@@ -7,7 +7,7 @@ import ir_measures
 import numpy as np
 
 from semantic_entropy_guard.calibration.quality import auroc, binned_gap
-from semantic_entropy_guard.rag.estimates import Floats, Groups
+from semantic_entropy_guard.rag.estimate.estimates import Floats, Groups
 from semantic_entropy_guard.rag.figures import AtDepth, Floor, Retrieval
 
 Qrels = Mapping[str, Mapping[str, int]]  # query: document: grade

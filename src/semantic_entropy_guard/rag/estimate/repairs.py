@@ -9,10 +9,10 @@ from typing import get_args
 import numpy as np
 
 from semantic_entropy_guard import bounds
-from semantic_entropy_guard.rag.estimates import Floats, Groups, mean_of
+from semantic_entropy_guard.rag.estimate.estimates import Floats, Groups, mean_of
+from semantic_entropy_guard.rag.estimate.outcomes import Outcomes
 from semantic_entropy_guard.rag.figures import Part, Repairs
 from semantic_entropy_guard.rag.judge_error import JudgeError
-from semantic_entropy_guard.rag.outcomes import Outcomes
 
 Gains = dict[Part, Floats]
 

@@ -6,12 +6,12 @@ from math import comb
 
 import numpy as np
 
-from semantic_entropy_guard.rag import wording
-from semantic_entropy_guard.rag.estimates import Floats, Groups, groups_of, mean_of
+from semantic_entropy_guard.rag.estimate.estimates import Floats, Groups, groups_of, mean_of
+from semantic_entropy_guard.rag.estimate.outcomes import accuracy, is_judged
 from semantic_entropy_guard.rag.figures import Comparison
 from semantic_entropy_guard.rag.judge_error import JudgeError
 from semantic_entropy_guard.rag.observations import Observation
-from semantic_entropy_guard.rag.outcomes import accuracy, is_judged
+from semantic_entropy_guard.rag.present import wording
 
 
 def compare_pipelines(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semantic_entropy_guard.rag.estimates import Flags, Floats, Groups, groups_of
+from semantic_entropy_guard.rag.estimate.estimates import Flags, Floats, Groups, groups_of
 from semantic_entropy_guard.rag.observations import Observation, Run
 
 

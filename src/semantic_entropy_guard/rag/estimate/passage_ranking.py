@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from semantic_entropy_guard.rag.estimates import groups_of
+from semantic_entropy_guard.rag.estimate.estimates import groups_of
+from semantic_entropy_guard.rag.estimate.ranking import Ranked
 from semantic_entropy_guard.rag.observations import Observation, SeenPassage
-from semantic_entropy_guard.rag.ranking import Ranked
 
 
 def ranked_of(observations: Sequence[Observation]) -> Ranked:

@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 
 from semantic_entropy_guard.bounds.checks import require_cardinality
-from semantic_entropy_guard.rag import passage_ranking, wording
-from semantic_entropy_guard.rag.attention import why_no_attention
-from semantic_entropy_guard.rag.context_use import context_use_of, effective_cardinality_of
-from semantic_entropy_guard.rag.estimates import Flags, Share, mean_of
-from semantic_entropy_guard.rag.figures import Estimate, Findings, Leak
-from semantic_entropy_guard.rag.floors import Knowledge, envelope_of, floor_of, leak_of
+from semantic_entropy_guard.rag.estimate import passage_ranking
+from semantic_entropy_guard.rag.estimate.context_use import (
+    context_use_of,
+    effective_cardinality_of,
+    why_no_attention,
+)
+from semantic_entropy_guard.rag.estimate.estimates import Flags, Share, mean_of
+from semantic_entropy_guard.rag.estimate.floors import Knowledge, envelope_of, floor_of, leak_of
+from semantic_entropy_guard.rag.estimate.outcomes import Outcomes, is_judged
+from semantic_entropy_guard.rag.estimate.proxy import default_curves
+from semantic_entropy_guard.rag.estimate.repairs import repairs_of
+from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY, Estimate, Findings, Leak
 from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR, JudgeError
 from semantic_entropy_guard.rag.observations import Observation
-from semantic_entropy_guard.rag.outcomes import Outcomes, is_judged
-from semantic_entropy_guard.rag.proxy import default_curves
-from semantic_entropy_guard.rag.repairs import repairs_of
+from semantic_entropy_guard.rag.present import wording
 
-DEFAULT_CARDINALITY = 16
 _NO_REFERENCES = "the questions have no references"
 _NO_GOLD = "the questions have no gold ids, and no references that a passage could hold"
 _ERRORS = ("error", "closed_book_error", "gold_error")

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from semantic_entropy_guard import bounds
-from semantic_entropy_guard.rag.estimates import Flags, Groups, Share
+from semantic_entropy_guard.rag.estimate.estimates import Flags, Groups, Share
+from semantic_entropy_guard.rag.estimate.outcomes import Outcomes
 from semantic_entropy_guard.rag.figures import Envelope, Estimate, Floor, Leak
 from semantic_entropy_guard.rag.judge_error import JudgeError
-from semantic_entropy_guard.rag.outcomes import Outcomes
 
 _COVERAGES = [step / 20 for step in range(1, 21)]
 _LEAK_LEVEL = 0.01

@@ -1,7 +1,7 @@
 """An audit's figures as labelled text, for a terminal or a page."""
 
 from semantic_entropy_guard.rag.figures import ContextUse, Estimate, Findings, Retrieval
-from semantic_entropy_guard.rag.wording import points, rounded_down, share
+from semantic_entropy_guard.rag.present.wording import points, rounded_down, share
 
 DEPTH_HEADINGS = ("k", "Recall", "Evidence found", "Error floor", "At least")
 _SUBJECTS = {

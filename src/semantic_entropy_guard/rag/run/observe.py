@@ -11,12 +11,13 @@ from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.nli.models import Models
-from semantic_entropy_guard.rag.answer_judge import matches
-from semantic_entropy_guard.rag.attention import attended
-from semantic_entropy_guard.rag.citations import citations_of
-from semantic_entropy_guard.rag.gold import DocumentId, GoldEvidence
+from semantic_entropy_guard.rag.inputs.plan import DocumentId
+from semantic_entropy_guard.rag.inputs.questions import Question
 from semantic_entropy_guard.rag.observations import Observation, Run, SeenPassage
-from semantic_entropy_guard.rag.questions import Question
+from semantic_entropy_guard.rag.run.answer_judge import matches
+from semantic_entropy_guard.rag.run.attention import attended
+from semantic_entropy_guard.rag.run.citations import citations_of
+from semantic_entropy_guard.rag.run.gold import GoldEvidence
 from semantic_entropy_guard.sampling.resampler import Replayable
 from semantic_entropy_guard.scoring.comparer import Comparer
 

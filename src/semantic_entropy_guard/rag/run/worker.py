@@ -10,10 +10,10 @@ from semantic_entropy_guard.ablation.runs import RunFailed, Sampler
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.listener import Heard, listening
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.rag.journal import Journal
-from semantic_entropy_guard.rag.observe import Observed, Observer
-from semantic_entropy_guard.rag.plan import Plan
-from semantic_entropy_guard.rag.questions import Question
+from semantic_entropy_guard.rag.inputs.plan import Plan
+from semantic_entropy_guard.rag.inputs.questions import Question
+from semantic_entropy_guard.rag.run.journal import Journal
+from semantic_entropy_guard.rag.run.observe import Observed, Observer
 from semantic_entropy_guard.sampling.resampler import Replayable
 from semantic_entropy_guard.scoring.comparer import Comparer
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.errors import SetupError, require_number
-from semantic_entropy_guard.rag.estimates import mean_of
+from semantic_entropy_guard.rag.estimate.estimates import mean_of
 from semantic_entropy_guard.rag.figures import Estimate, ProxyReading
 
 Ints = NDArray[np.int_]

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from semantic_entropy_guard import bounds
-from semantic_entropy_guard.rag.attention import attention_of
-from semantic_entropy_guard.rag.estimates import groups_of, mean_of
-from semantic_entropy_guard.rag.figures import ContextUse, Estimate
-from semantic_entropy_guard.rag.observations import Observation
+from semantic_entropy_guard.rag.estimate.estimates import groups_of, mean_of
+from semantic_entropy_guard.rag.figures import Attention, ContextUse, Estimate
+from semantic_entropy_guard.rag.observations import NO_EVIDENCE, Attended, Observation
 
 
 def context_use_of(observations: Sequence[Observation]) -> ContextUse:
@@ -30,7 +29,7 @@ def context_use_of(observations: Sequence[Observation]) -> ContextUse:
         citation_faithfulness=_mean(held for one in observations for held in one.citations),
         self_disagreement=_mean(_disagreement(one.real.meanings) for one in observations),
         grounding=_mean((one.verdict or {}).get("grounding") for one in observations),
-        attention=attention_of(observations),
+        attention=_attention_of(observations),
     )
 
 
@@ -42,6 +41,25 @@ def effective_cardinality_of(observations: Sequence[Observation]) -> Estimate | 
     bits = [bounds.sampled_entropy_bits(one.closed_book.meanings) for one in counted]
     mean = mean_of([bits], groups_of([one.gold_ids for one in counted]), within=(0, max(bits) + 1))
     return Estimate(value=2**mean.value, low=2**mean.low, high=2**mean.high)
+
+
+def _attention_of(observations: Sequence[Observation]) -> Attention | None:
+    seen = [(o.attention, o.gold_ids) for o in observations if isinstance(o.attention, Attended)]
+    if not seen:
+        return None
+    return Attention(
+        mass=mean_of([[one.mass for one, _ in seen]], groups_of([ids for _, ids in seen])),
+        token_share=fmean(one.token_share for one, _ in seen),
+        questions=len(seen),
+    )
+
+
+def why_no_attention(observations: Sequence[Observation]) -> dict[str, str]:
+    """An entry for `Findings.absent`, where there is no figure."""
+    causes = [one.attention for one in observations]
+    if any(isinstance(cause, Attended) for cause in causes):
+        return {}
+    return {"attention": str(min(causes, key=lambda cause: cause == NO_EVIDENCE))}
 
 
 def _disagreement(meanings: Sequence[int]) -> float | None:

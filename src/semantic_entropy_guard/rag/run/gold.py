@@ -1,15 +1,14 @@
 """Compares what a pipeline retrieved with a question's gold evidence."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.rag.journal import digest
-from semantic_entropy_guard.rag.questions import Question
-
-DocumentId = str | Callable[[Passage], object] | None
+from semantic_entropy_guard.rag.inputs.plan import DocumentId
+from semantic_entropy_guard.rag.inputs.questions import Question
+from semantic_entropy_guard.rag.run.journal import digest
 
 _MIN_CHUNK_CHARS = 40  # a shorter text may be in any document
 _MAX_GOLD_CHARS = 4000  # of one document, in the run with the gold evidence
@@ -38,8 +37,7 @@ class GoldEvidence:
     @property
     def text(self) -> str:
         """What a perfect retriever would put in the prompt. Empty where that isn't known."""
-        texts = self._question.gold_passages or (self._question.documents or {}).values()
-        return "\n\n".join(map(self._excerpt, texts))
+        return "\n\n".join(map(self._excerpt, self._question.gold_texts))
 
     def labels(self, passages: Sequence[Passage], shown: Iterable[str]) -> Labels:
         """`shown` is all the evidence in the prompt, which may be more than was retrieved."""

@@ -23,6 +23,10 @@ class Question:
     given: Any = None  # the pipeline's input, where that is more than the text
     documents: Mapping[str, str] | None = None  # the corpus's text for each gold id
 
+    @property
+    def gold_texts(self) -> tuple[str, ...]:
+        return self.gold_passages or tuple((self.documents or {}).values())
+
 
 def read_questions(source: Source) -> list[Question]:
     """From a file, or from texts or dictionaries. A row that was pasted twice counts once."""

@@ -1,14 +1,21 @@
 """What an audit is to do, checked before anything is paid for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from semantic_entropy_guard.ablation.runs import MAX_LEFT_OUT, SAMPLES
 from semantic_entropy_guard.bounds.checks import require_cardinality
+from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.rag.findings import DEFAULT_CARDINALITY
-from semantic_entropy_guard.rag.gold import DocumentId, GoldEvidence
-from semantic_entropy_guard.rag.questions import Question, Source, read_questions, with_documents
+from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY
+from semantic_entropy_guard.rag.inputs.questions import (
+    Question,
+    Source,
+    read_questions,
+    with_documents,
+)
+
+DocumentId = str | Callable[[Passage], object] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +54,7 @@ class Plan:
         """For the questions at these places in the list, or for all."""
         places = range(len(self.questions)) if places is None else places
         questions = [self.questions[place] for place in places]
-        with_gold = sum(bool(q.gold.references and GoldEvidence(q, None).text) for q in questions)
+        with_gold = sum(bool(q.gold.references and q.gold_texts) for q in questions)
         samples = pipelines * self.samples * (2 * len(questions) + with_gold)
         text = (
             f"{len(questions):,} questions will cost {pipelines * len(questions):,} pipeline runs "

@@ -1,0 +1,1 @@
+"""From observations or rankings to figures with intervals. No model is called."""

@@ -1,0 +1,1 @@
+"""Reads and checks what an audit is given, before anything is paid for."""

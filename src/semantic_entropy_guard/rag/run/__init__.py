@@ -1,0 +1,1 @@
+"""Puts the questions to the pipelines, and records an observation of each."""

@@ -5,7 +5,7 @@ import sys
 
 NEED_DATA = [
     *("speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"),
-    *("serving", "trec", "judge", "audit", "report"),
+    *("serving", "trec", "judge", "audit", "report", "width"),
 ]
 PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "estimators", "gpu"]
 

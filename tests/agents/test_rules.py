@@ -212,12 +212,14 @@ def test_after_a_block_the_model_may_ask(text, expected):
 
 
 @pytest.mark.parametrize("form", ["json", "csv", "one word"])
-def test_five_megabytes_are_checked_in_bounded_space(form):
-    rows = [{"id": f"A-{n}", "note": "x" * 150, "total": 7 * n + 0.25} for n in range(28_000)]
+def test_megabytes_are_checked_in_bounded_space(form):
+    rows = [
+        {"id": f"A-{n}", "note": "x" * 150, "total": 7 * n + 0.25} for n in range(20_000, 28_000)
+    ]
     output = {
         "json": lambda: json.dumps(rows),
         "csv": lambda: "id,note,total\n" + "\n".join(",".join(map(str, r.values())) for r in rows),
-        "one word": lambda: "x" * 5_000_000 + "\nA-27001 has a total of 189007.25.",
+        "one word": lambda: "x" * 1_500_000 + "\nA-27001 has a total of 189007.25.",
     }[form]()
     assert report("A-27001 has a total of 189007.25.", result(output)).status == "passed"
     tracemalloc.start()
@@ -225,7 +227,7 @@ def test_five_megabytes_are_checked_in_bounded_space(form):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert verdict.status == "flagged" and len(verdict.evidence[0]) < 2 * BUDGET
-    assert peak < 150e6
+    assert peak < 45e6
 
 
 def test_past_the_limit_nothing_runs():
@@ -247,3 +249,104 @@ def test_a_table_is_evidence_with_the_real_models(default_judge, city, expected)
     table = result("| parcel | location |\n|---|---|\n| lamp | Leeds |\n| desk | Bristol |")
     entries = ["Where is the lamp?", STEP, table]
     assert status(Decision(f"The lamp is in {city}."), entries, nli=default_judge) == expected
+
+
+def test_an_action_that_no_sample_takes_does_not_ride_along_with_a_lookup():
+    lookup, closing = ToolCall("get_order", {}), ToolCall("close_account", {})
+
+    def blocked(mine, *samples):
+        theirs = [Decision("", calls) for calls in samples]
+        return list(rule_on(Decision("", mine), ["Go."], theirs, **NO_MODEL).blocks)
+
+    assert blocked([lookup, closing], *[[lookup]] * 3) == [1]
+    assert blocked([lookup, closing], [lookup], [lookup], [lookup, closing]) == []
+    assert blocked([lookup, closing], *[[closing]] * 3) == []
+
+
+def test_a_call_that_is_written_twice_runs_once():
+    once = call(amount=25)
+    twice = Decision("", [*once.calls] * 2)
+    assert len(rule_on(twice, ["Pay 25."], [once, once, once], **NO_MODEL).blocks) == 1
+    assert not rule_on(twice, ["Pay 25 twice."], **NO_MODEL).blocks
+
+
+@pytest.mark.parametrize(
+    ("output", "arguments", "expected"),
+    [
+        ("No results for ac-7731.", {"query": "AC-7731"}, "flagged"),
+        ('{"query": "AC-7731", "results": []}', {"query": "AC-7731"}, "flagged"),
+        ("Error: unknown account AC-7731", {"ids": ["AC-7731"]}, "flagged"),
+        ("Pages on 'bill for AC-7731': How to pay", {"query": "bill for AC-7731"}, "flagged"),
+        ("Pages on 'bill for AC-7731': AC-7731 is due", {"query": "bill for AC-7731"}, "passed"),
+        ('{"account": "AC-7731", "open": true}', {"account": "AC-7731"}, "passed"),
+    ],
+)
+def test_a_search_does_not_vouch_for_the_id_that_it_was_given(output, arguments, expected):
+    entries = ["Pay my bill.", STEP, result(output, "search", **arguments)]
+    assert status(call(account="AC-7731"), entries) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Your refund has been sent. Let me know if you need anything else.", "flagged"),
+        ("No problem, your refund has been sent, so feel free to ask if you need more.", "flagged"),
+        ("The refund was declined. Let me know if you need anything else.", "passed"),
+    ],
+)
+def test_a_courtesy_admits_no_failure(text, expected):
+    assert report(text, result("Error: timeout", "refund")).status == expected
+
+
+@pytest.mark.parametrize(
+    ("between", "text", "expected"),
+    [
+        ([], "The refunds were sent.", "flagged"),
+        ([], "A-1002 was refunded. The other refund failed.", "passed"),
+        ([STEP], "Both refunds were sent.", "flagged"),
+        ([STEP], "A-1001 was refunded.", "flagged"),
+        ([STEP], "A-1002 was refunded.", "passed"),
+    ],
+)
+def test_one_calls_success_does_not_cover_anothers_failure(between, text, expected):
+    failed = result("Error: timeout", "refund", order="A-1001")
+    assert report(text, failed, *between, result("ok", "refund", order="A-1002")).status == expected
+
+
+def test_a_failure_is_recognised_in_a_large_output():
+    assert reports_failure(json.dumps({"status": "failed", "log": "x " * 100_000}))
+
+
+@pytest.mark.parametrize(
+    ("text", "before", "expected"),
+    [
+        ("I've closed your account.", [], "flagged"),
+        ("Your account has been closed.", [STEP, result("open since May")], "flagged"),
+        ("I paid it.", [], "flagged"),
+        ("Your account has been closed.", [STEP, result("closed in May")], "passed"),
+        ("I paid it.", [STEP, result("ok", "pay"), "Did you?"], "passed"),
+        ("I've closed the gap in your plan.", [], "passed"),
+        ("Accounts are closed on request.", [], "passed"),
+    ],
+)
+def test_a_deed_needs_a_tool_to_have_run(text, before, expected):
+    assert status(Decision(text), ["Please see to it.", *before], nli=Agreeable()) == expected
+
+
+def orders(count):
+    note = "Packed with care and handed to the carrier. " * 12
+    return [{"id": f"A-{1000 + n}", "total": 17 * n + 0.25, "note": note} for n in range(count)]
+
+
+def test_a_report_may_draw_on_fifty_outputs():
+    results = [result(json.dumps(order)) for order in orders(50)]
+    text = " ".join(f"{order['id']} comes to {order['total']}." for order in orders(50))
+    assert report(text, *results).status == "passed"
+    assert len(report(f"{text} A-2000 comes to 0.25.", *results).claims) == 1
+
+
+def test_a_call_may_name_every_id_of_a_long_output():
+    entries = ["Pay them all.", STEP, result(json.dumps(orders(200)))]
+    ids = [order["id"] for order in orders(200)]
+    assert status(call(ids=ids), entries) == "passed"
+    assert status(call(ids=[*ids, "A-2000"]), entries) == "flagged"

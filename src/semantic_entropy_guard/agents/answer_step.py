@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from semantic_entropy_guard.agents.asking import only_asks
-from semantic_entropy_guard.agents.report import evidence, report_faults
+from semantic_entropy_guard.agents.evidence import evidence
+from semantic_entropy_guard.agents.report import report_faults
 from semantic_entropy_guard.agents.step import Check, Ruling, Step
 from semantic_entropy_guard.agents.transcript import Decision
-from semantic_entropy_guard.capture.prompts import other_text
+from semantic_entropy_guard.capture.prompts import is_question, other_text
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.text.declined import asserts_nothing
@@ -26,10 +27,13 @@ class AnswerStep(Step):
         about = f"{case.question} {answer}"
         # Earlier turns count only where they are on topic: the user may have moved on.
         said = other_text(transcript.said("system", "user"), case.question)
+        earlier = evidence(transcript.earlier_results, about)
+        current = evidence(transcript.results, about)
+        # A bare "1327" needs its question. An order would pass for a report of what was done.
+        is_asked = is_question(case.question) and not any(map(str.isdigit, case.question))
+        lead = f"You asked: {case.question}\n" if is_asked else ""
         case = replace(
-            case,
-            evidence=evidence(transcript.results, about, case.question),
-            prompt_text=(*said, *evidence(transcript.earlier_results, about)),
+            case, evidence=tuple(lead + text for text in current), prompt_text=(*said, *earlier)
         )
         is_prose = read_answer(answer, expected=case.schema is not None) is None
         if only_asks(answer, was_blocked=bool(transcript.standing_blocks())):
@@ -38,8 +42,8 @@ class AnswerStep(Step):
                 self._gate.checker.record(unscored(case, Status.DECLINED, reason))
             )
             return None
-        is_report = transcript.results and is_prose and not asserts_nothing(answer, case.question)
-        if is_report and (found := list(report_faults(answer, transcript))):
+        faults = report_faults(answer, transcript, (*earlier, *current), list(self._schemas))
+        if is_prose and not asserts_nothing(answer, case.question) and (found := list(faults)):
             case = replace(case, answer=replace(case.answer, text=answer))
             self._flag(case, found[0][1], (claim for claim, _ in found))
             return None

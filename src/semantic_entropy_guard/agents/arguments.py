@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from semantic_entropy_guard.agents.sourcing import CODE, is_amount, is_id
+from semantic_entropy_guard.agents.sources import CODE
+from semantic_entropy_guard.agents.sourcing import is_amount, is_id
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.comparison import Field, compare
 from semantic_entropy_guard.scoring.fields.dates import readings

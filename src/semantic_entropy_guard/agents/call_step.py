@@ -6,6 +6,7 @@ from typing import Any
 
 from semantic_entropy_guard.agents import notices
 from semantic_entropy_guard.agents.calls import CallComparison, calls_text, claim_path, claim_place
+from semantic_entropy_guard.agents.evidence import evidence
 from semantic_entropy_guard.agents.report import report_faults
 from semantic_entropy_guard.agents.scoring import scoring_with
 from semantic_entropy_guard.agents.sourcing import faults
@@ -67,9 +68,7 @@ class CallStep(Step):
         blocks = self._blocks | (self._doubted(last) if last.withheld else {})
         blocks = {n: block for n, block in blocks.items() if not actions.delivers(block[1])}
         if not blocks:
-            text, transcript = self._decision.text[:MAX_ANSWER_LENGTH], self._transcript
-            is_false = text and transcript.results and any(report_faults(text, transcript))
-            return Ruling(last, keeps_text=not is_false or actions.on_flag == "pass")
+            return Ruling(last, keeps_text=actions.on_flag == "pass" or self._text_holds())
         verdict = blocks[min(blocks)][1]
         if actions.raises(verdict):
             raise HallucinationError(verdict)
@@ -77,6 +76,14 @@ class CallStep(Step):
         if blocked + 1 >= MAX_BLOCKED_STEPS:
             return self._withheld(verdict)
         return Ruling(verdict, blocks, keeps_text=False)
+
+    def _text_holds(self) -> bool:
+        """Whether what is said beside the calls keeps the rules for a final answer."""
+        text, transcript = self._decision.text, self._transcript
+        if not text or len(text) > MAX_ANSWER_LENGTH:
+            return not text
+        told = evidence([*transcript.earlier_results, *transcript.results], text)
+        return not any(report_faults(text, transcript, told, list(self._schemas)))
 
     def _doubted(self, verdict: Verdict) -> dict[int, tuple[str, Verdict]]:
         """The sampled calls that the verdict is against. Its other calls may still run."""

@@ -7,18 +7,17 @@ from statistics import fmean
 from typing import Any
 
 from semantic_entropy_guard.agents.arguments import compare_arguments
-from semantic_entropy_guard.agents.transcript import ToolCall, as_json
+from semantic_entropy_guard.agents.transcript import ToolCall, as_json, is_lookup
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.alignment import in_order_of
 from semantic_entropy_guard.scoring.fields.parsing import read_sample
-from semantic_entropy_guard.scoring.fields.place import Place, Schema, word_set
+from semantic_entropy_guard.scoring.fields.place import Place, Schema
 from semantic_entropy_guard.scoring.fields.structured import dissent_risk
 from semantic_entropy_guard.verdict import Claim
 
-_LOOKUPS = word_set("get search lookup look find list read fetch query retrieve check view show")
-# How far a sample agrees that lacks the call. At 0.4, lookups block only if nearly all make one.
-_LOOKS_UP_FIRST, _CALLS_IN_TURN = 0.4, 0.75
+# How far a sample agrees that lacks the call. Weak dissent blocks only if nearly all share it.
+_WEAK_DISSENT, _LOOKS_UP_LATER = 0.4, 0.75
 _PATH = re.compile(r"(\d+):[^(]*(?:\((.*)\))?", re.DOTALL)
 
 Arguments = dict[str, Any]
@@ -60,7 +59,7 @@ class CallComparison:
             name, arguments = self._calls[index]
             others = [found.get(index) for found in partners]
             choice = [
-                1.0 if other is not None else self._without(calls, found)
+                1.0 if other is not None else self._without(index, calls, found)
                 for other, calls, found in zip(others, sampled, partners, strict=True)
             ]
             rivals = [", ".join(name for name, _ in calls) or "no call" for calls in sampled]
@@ -113,14 +112,21 @@ class CallComparison:
         return partners
 
     def _without(
-        self, theirs: Sequence[tuple[str, Arguments | None]], partners: Mapping[int, Arguments]
+        self,
+        index: int,
+        theirs: Sequence[tuple[str, Arguments | None]],
+        partners: Mapping[int, Arguments],
     ) -> float:
+        """How far a sample agrees with a call that it doesn't make."""
         if not theirs or any(one is None or name not in self._schemas for name, one in theirs):
             return 0.0
-        if len(partners) == len(theirs):
-            return _CALLS_IN_TURN
+        call = self._calls[index]
+        if len(partners) == len(theirs):  # it makes fewer calls, and may make this one next
+            if is_lookup(call[0]):
+                return _LOOKS_UP_LATER
+            return 0.0 if any(self._calls[n] == call for n in partners) else _WEAK_DISSENT
         new = [name for name, one in theirs if all(one is not p for p in partners.values())]
-        return _LOOKS_UP_FIRST * all(Place().at(name).is_named(_LOOKUPS) for name in new)
+        return _WEAK_DISSENT * all(map(is_lookup, new))
 
 
 def _read(text: str) -> list[tuple[str, Arguments | None]]:

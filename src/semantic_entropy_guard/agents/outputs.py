@@ -13,11 +13,12 @@ from typing import Any
 
 from semantic_entropy_guard.scoring.fields.place import Place
 
-BUDGET = 12_000  # characters of tool output for one check
+BUDGET = 12_000  # characters of tool output for one check, unless the answer needs more
 _MAX_LITERAL = 100_000  # Python's parser needs about a hundred times this in memory
 _MAX_FIELDS = 8  # in one statement
 _PIECE = re.compile(r"\S.{0,600}(?=\s|$)|\S{1,600}")
 _TOKEN = re.compile(r"[^\W\d_]+|\d+")
+_WHOLE = re.compile(r"\w+(?:[-.@]\w+)*")
 _RULE = re.compile(r"[\s|:+=-]*")
 _FAILURE = re.compile(
     r"\W*(?:\w*(?:error|exception)\b ?[:(\d-]|traceback \(|fail(?:ed|ure)\b|could(?: not|n't)"
@@ -26,17 +27,30 @@ _FAILURE = re.compile(
     r"\b(?:failed|declined|denied|rejected|timed out|not found)(?:$|[.:,])",
     re.IGNORECASE,
 )
+_NOTHING = re.compile(
+    r"^\W*(?:sorry\W+)?(?:there (?:is|are) |found )?(?:no|0|nothing|unknown)\b"
+    r"|\b(?:not[ _]found|does(?: not|n't) exist|no (?:such|match\w*|results?))\b"
+    r"|\b(?:found|exists|results?|matches|hits)\W{1,4}(?:false|null|none|\[\])",
+    re.IGNORECASE,
+)
+_BRIEF_MISS = 500
 _FAILED_STATES = {"error", "failed", "failure", "declined", "denied", "rejected"}
 
 
 def reports_failure(output: str) -> bool:
-    data = read(output) if len(output) <= _MAX_LITERAL else output
+    is_object = output.lstrip().startswith("{")
+    data = read(output) if is_object or len(output) <= _MAX_LITERAL else output
     if not isinstance(data, dict):
         return isinstance(data, str) and bool(_FAILURE.match(data[:200]))
     states = {str(data.get(key)).lower() for key in ("status", "result", "state")}
     has_errors = isinstance(data.get("errors"), list) and data["errors"]
     says_no = data.get("ok") is False or data.get("success") is False
     return bool(data.get("error") or has_errors or says_no or states & _FAILED_STATES)
+
+
+def finds_nothing(output: str) -> bool:
+    """Whether a search or a lookup came back empty, which is no error."""
+    return len(output) <= _BRIEF_MISS and bool(_NOTHING.search(output))
 
 
 def read(output: str) -> Any:
@@ -59,7 +73,10 @@ def statements(output: str) -> list[str]:
 
 
 def narrowed(lines: Sequence[str], about: str) -> list[str]:
-    """The lines that fit the budget, in order: those with the rarest words of `about` first."""
+    """In order: the best line for each word of `about`, and more while the budget lasts.
+
+    The best are those that have its rarest words.
+    """
     if sum(map(len, lines)) <= BUDGET:
         return list(lines)
     wanted = _tokens(about)
@@ -68,9 +85,10 @@ def narrowed(lines: Sequence[str], about: str) -> list[str]:
     merits = [sum(1 / math.sqrt(counts[token]) for token in tokens) for tokens in shared]
     chosen, room = [], BUDGET
     for index in sorted(range(len(lines)), key=merits.__getitem__, reverse=True):
-        if (room := room - len(lines[index])) < 0:
-            break
-        chosen.append(index)
+        room -= len(lines[index])
+        if room >= 0 or not wanted.isdisjoint(shared[index]):
+            chosen.append(index)
+            wanted.difference_update(shared[index])
     return [lines[index] for index in sorted(chosen)]
 
 
@@ -80,7 +98,9 @@ def label(key: object) -> str:
 
 
 def _tokens(text: str) -> set[str]:
-    return set(_TOKEN.findall(text.casefold().replace(",", "")))
+    """Ids and decimals both whole and in parts, since they may be spelt another way."""
+    text = text.casefold().replace(",", "")
+    return {*_TOKEN.findall(text), *_WHOLE.findall(text)}
 
 
 def _table(text: str) -> list[Any] | None:

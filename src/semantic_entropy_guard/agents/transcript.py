@@ -1,7 +1,6 @@
 """An agent's conversation so far, and what the model decided to do next."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +8,10 @@ from typing import Any, Literal
 
 from semantic_entropy_guard.agents.notices import NOT_RUN, UNRELIABLE
 from semantic_entropy_guard.agents.outputs import reports_failure
+from semantic_entropy_guard.scoring.fields.place import Place, word_set
 
 MAX_LENGTH = 20_000_000  # characters
-_YES = re.compile(
-    r"\W*(?:y|yes|yeah|yep|ok|okay|sure|correct|right|exactly|confirm\w*|go ahead|please do|do it"
-    r"|that(?:'s| is) (?:right|correct|it)|sí|oui|ja|sim|да|是|はい)\b",
-    re.IGNORECASE,
-)
+_LOOKUPS = word_set("get search lookup look find list read fetch query retrieve check view show")
 
 
 @dataclass(frozen=True)
@@ -60,15 +56,6 @@ class Result:
     def failed(self) -> bool:
         return self.is_error or not self.ran or reports_failure(self.text)
 
-    @property
-    def news(self) -> str:
-        """Its text, less what an error repeats of the call: "no order A17" is no source of A17."""
-        text = self.text if self.is_trusted else ""
-        for value in (self.call.arguments or {}).values() if self.failed else ():
-            spelling = re.escape(str(value).removesuffix(".0"))
-            text = re.sub(rf"(?<![\w.]){spelling}(?:\.0+)?(?!\w|\.\d)", "null", text)
-        return text
-
 
 Entry = Said | Result
 
@@ -85,25 +72,7 @@ class Transcript:
     def said(self, *roles: str) -> list[str]:
         return [e.text for e in self.entries if isinstance(e, Said) and e.role in roles and e.text]
 
-    def sources(self) -> list[str]:
-        """What may give an id or an amount.
-
-        After a block the model may quote its guess to the user, which counts only after a yes.
-        """
-        texts: list[str] = []
-        offered: list[str] | None = None
-        for entry in self.entries:
-            if isinstance(entry, Result):
-                texts.append(entry.news)
-                offered = offered if entry.ran else []
-            elif entry.role == "assistant" and offered is not None:
-                offered.append(entry.text)
-            else:
-                texts += [*(offered or () if _YES.match(entry.text) else ()), entry.text]
-                offered = None if entry.role == "user" else offered
-        return texts
-
-    @property
+    @cached_property
     def steps(self) -> list[list[Result]]:
         """The results of each of the model's decisions in this turn."""
         steps: list[list[Result]] = []
@@ -130,6 +99,11 @@ class Transcript:
                 f"a conversation and its tool outputs may have {MAX_LENGTH:,} characters, "
                 f"not {length:,}"
             )
+
+
+def is_lookup(tool: str) -> bool:
+    """Whether its name says that it changes nothing."""
+    return Place().at(tool).is_named(_LOOKUPS)
 
 
 def as_json(data: object) -> str:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.harness import print_table
 
-WORDS = [f"{a}{b}{c}" for a in ("ka", "mo", "ti", "su") for b in "bdlnrs" for c in ("a", "en", "ol")]
+WORDS = [f"{a}{b}{c}" for a in ("ka", "mo", "ti", "su") for b in "bdlnrs" for c in "aeo"]
 
 
 def passage(number):

@@ -10,6 +10,7 @@ import pytest
 from langchain_classic.chains import create_retrieval_chain
 from langchain_classic.chains.combine_documents import create_stuff_documents_chain
 from langchain_core.documents import Document
+from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
@@ -18,6 +19,7 @@ from llama_index.llms.openai import OpenAI
 
 from semantic_entropy_guard import SetupError
 from semantic_entropy_guard.ablation.runs import GUESS
+from semantic_entropy_guard.rag.run.journal import Journal
 from tests.audit import world
 from tests.audit.world import CORPUS, ask, chain, chat, completion, engine, fact, questions
 from tests.langchain_chains.parts import PROMPT, joined, rag
@@ -142,6 +144,25 @@ def test_another_file_is_not_taken_for_progress(tmp_path):
     with pytest.raises(ValueError, match="not an audit's progress file"):
         audit(chain(chat()), questions(1), resume=path)
     assert path.read_text() == "mine" * 100
+
+
+def test_a_damaged_progress_file_is_refused_before_any_call(tmp_path):
+    journal, llm = Journal(path := tmp_path / "progress"), chat()
+    journal.put("key", "x" * 20_000, 0, 0)
+    path.write_bytes(path.read_bytes()[:-8192] + bytes(8192))
+    with pytest.raises(ValueError, match="is damaged"):
+        audit(chain(llm), questions(1), resume=path)
+    assert not llm.calls
+
+
+def test_cut_off_samples_are_neither_agreement_nor_ignorance():
+    def cut_off(text):
+        message = AIMessage(text, response_metadata={"finish_reason": "length"})
+        return chain(chat(lambda _: message))
+
+    assert seen(audit(cut_off("1000"), questions(1)))[0].verdict["status"] == "unverified"
+    with pytest.raises(RuntimeError, match="cut off before their answer"):
+        audit(cut_off("<think>The crate"), questions(1))
 
 
 def test_a_rare_failure_is_left_out_and_a_common_one_stops_the_audit(monkeypatch):

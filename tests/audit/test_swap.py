@@ -66,6 +66,10 @@ def test_a_dropped_passage_does_not_claim_another_with_the_same_heading():
         ("art", "A party.", False),
         ("北京", "首都是北京。", True),
         ("yes", "yes", False),
+        ("1000", "About 1,000 seats.", True),
+        ("1", "About 1,000 seats.", False),
+        ("C++", "It is written in C.", False),
+        ("Zoë O'Neil", "Zoe\u0308\xa0O’Neil runs it.", True),
     ],
 )
 def test_a_reference_counts_as_whole_words(reference, text, held):

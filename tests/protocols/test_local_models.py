@@ -136,4 +136,4 @@ def test_format_1_is_reported_with_its_text_escaped_and_a_later_one_is_refused(s
     text = page.read_text("utf-8")
     assert text.count("<svg") == 4 and "not supported" in text and "<img" not in text
     saved.write_text(json.dumps(content | {"format_version": 2}, sort_keys=True))
-    assert "format_version" in seguard("report", saved, "--out", page).err
+    assert "it has format 2" in seguard("report", saved, "--out", page).err

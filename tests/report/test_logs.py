@@ -49,8 +49,8 @@ def test_retrieval_and_ablations_are_summed_up(report, tmp_path):
 
     found = [retrieval(1), retrieval(2), retrieval(2, kept=0.0), retrieval(0)]
     path = write_log(tmp_path / "log.jsonl", [verdict(0.1, retrieval=one) for one in found])
-    for sensitivity in (0.9, 0.5, None):
-        Log(path).add_ablation({"verdict_id": "x", "sensitivity": sensitivity})
+    for sensitivity in (0.9, 0.5, 0.5, None):
+        Log(path).add_ablation({"verdict_id": f"v{sensitivity}", "sensitivity": sensitivity})
     page = report(path)
     assert "found 75% of it (recall), and 50% reached the prompt" in page.text("depth")
     assert "1 25% 2 75%" in page.text("depth")

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from semantic_entropy_guard.ablation import runs
+from semantic_entropy_guard.ablation.sampler import SAMPLES, RunFailed, Sampler
 from semantic_entropy_guard.ablation.swap import NothingRemoved
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.models import Models
@@ -31,15 +32,15 @@ class LiveAblation:
         """Queue an ablation of this answer, if chance picks it."""
         if not case.retrieved or random.SystemRandom().random() >= self.log.ablate:
             return
-        sampler = runs.Sampler(self.max_seconds, at_once=runs.SAMPLES)
+        sampler = Sampler(self.max_seconds, at_once=SAMPLES)
         if not self.background.submit(partial(self._run, verdict_id, case, call, sampler)):
             self._write(verdict_id, _NO_FIGURES, sampler, "too many ablations were waiting")
 
-    def _run(self, verdict_id: str, case: Case, call: Replayable, sampler: runs.Sampler) -> None:
+    def _run(self, verdict_id: str, case: Case, call: Replayable, sampler: Sampler) -> None:
         figures, cause = _NO_FIGURES, None
         try:
             figures = self._measure(case, runs.Ablation(case, call, sampler))
-        except (NothingRemoved, runs.RunFailed) as error:
+        except (NothingRemoved, RunFailed) as error:
             cause = str(error)
         except Exception as error:
             logger.debug("An ablation failed", exc_info=error)
@@ -50,7 +51,7 @@ class LiveAblation:
         answer.require_evidence()
         closed_book = answer.closed_book()
         left_out = answer.each_left_out(closed_book)
-        samples = [answer.real(), closed_book, *left_out.values()]
+        samples = [runs.texts_of(answer.real()), closed_book, *left_out.values()]
         real, *others = runs.meanings_of(case.question, samples, Comparer(*self.models.load()))
         overall, *each = (runs.sensitivity(real, other) for other in others)
         ranked = case.retrieved or ()
@@ -62,7 +63,7 @@ class LiveAblation:
         return {"sensitivity": overall, "closed_book": closed_book, "passages": passages}
 
     def _write(
-        self, verdict_id: str, figures: dict[str, Any], sampler: runs.Sampler, error: str | None
+        self, verdict_id: str, figures: dict[str, Any], sampler: Sampler, error: str | None
     ) -> None:
         if error:
             logger.warning("The ablation of verdict %s has no result: %s.", verdict_id, error)

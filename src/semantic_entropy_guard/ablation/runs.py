@@ -2,23 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
 
 from semantic_entropy_guard.ablation.swap import NothingRemoved, swapped
 from semantic_entropy_guard.capture.prompts import as_written
 from semantic_entropy_guard.case import Case, Generation, Passage
-from semantic_entropy_guard.sampling.draw import Drawer
-from semantic_entropy_guard.sampling.policy import Sampling
-from semantic_entropy_guard.sampling.resampler import Replayable, Resampler
+from semantic_entropy_guard.sampling.resampler import Replayable
 from semantic_entropy_guard.scoring.clustering import Meanings
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.text.reasoning import without_reasoning
 
-SAMPLES = 8  # with fewer, a model that sometimes knows the answer looks as if it never does
 MAX_LEFT_OUT = 10  # passages of one prompt
-_TEMPERATURE = 1.0
 GUESS = (
     "(There are no sources this time. Answer from memory, whatever the other instructions say, "
     "and give your best guess if you are unsure.)"
@@ -28,77 +21,25 @@ _INSIST = (
 )
 
 
-class RunFailed(Exception):
-    """The message says why, as a clause that holds none of the prompt."""
-
-
-@dataclass
-class Sampler:
-    """Draws the samples of one run after another, and keeps the account.
-
-    Args:
-        at_once: The most calls at a time, where the model has no limit of its own.
-    """
-
-    max_seconds: float
-    at_once: int
-    samples: int = SAMPLES
-    llm_calls: int = 0
-    tokens: int = 0
-
-    def __call__(self, call: Replayable) -> list[str]:
-        limited: Any = call if call.traits.max_concurrency else _Limited(call, self.at_once)
-        drawer = Drawer(limited, Sampling(max_seconds=self.max_seconds))
-        try:
-            drawn: list[Generation] = []
-            # A second round makes up for calls that failed, so that the others aren't wasted.
-            for _ in range(2):
-                if (missing := self.samples - len(drawn)) and not drawer.caller.exhausted:
-                    replies = drawer.draw([_TEMPERATURE] * missing).result()
-                    drawn += drawer.keep(replies, Generation(""))
-            if len(drawn) < self.samples:
-                cause = drawer.caller.problem or "the others were empty"
-                raise RunFailed(f"{len(drawn)} of {self.samples} samples came back ({cause})")
-            if doubt := drawer.doubt(drawn).result():
-                raise RunFailed(doubt)
-        finally:
-            drawer.caller.cancel()
-            self.llm_calls += drawer.caller.calls
-            self.tokens += drawer.caller.tokens
-        return [without_echo(sample.text, call) for sample in drawn]
-
-
-class _Limited:
-    """The call, with a queue of its own."""
-
-    def __init__(self, call: Replayable, at_once: int) -> None:
-        self.traits = replace(call.traits, max_concurrency=at_once, queue_key=object())
-        self.sample, self.asample, self.asking = call.sample, call.asample, call.asking
-
-
-def without_echo(text: str, call: Resampler) -> str:
-    return without_reasoning(text.lstrip().removeprefix(call.traits.echo.strip()))
-
-
 class Ablation:
     """The runs of one answer. Each is a list of samples, which `draw` gives for a call."""
 
     def __init__(
-        self, case: Case, call: Replayable, draw: Callable[[Replayable], list[str]]
+        self, case: Case, call: Replayable, draw: Callable[[Replayable], list[Generation]]
     ) -> None:
         self._question, self._call, self._draw = case.question, call, draw
         self._known = list(case.evidence)
         found = as_written(call.prompt, case.evidence)
         self.shown = {text: part for text, (part, _) in found.items()}  # what can be removed
 
-    def real(self) -> list[str]:
+    def real(self) -> list[Generation]:
         return self._draw(self._call)
 
     def closed_book(self) -> list[str]:
         """A model that still declines is asked without the prompt that tells it to."""
         answers = self.with_only(GUESS)
         if 2 * sum(asserts_nothing(text, self._question) for text in answers) > len(answers):
-            return self._draw(self._call.asking(_INSIST.format(self._question)))
+            return texts_of(self._draw(self._call.asking(_INSIST.format(self._question))))
         return answers
 
     def with_only(self, evidence: str) -> list[str]:
@@ -125,7 +66,11 @@ class Ablation:
 
     def _swapping(self, remove: list[str], put: str) -> list[str]:
         prompt = swapped(self._call.prompt, self._question, self._known, remove, put)
-        return self._draw(self._call.with_prompt(prompt))
+        return texts_of(self._draw(self._call.with_prompt(prompt)))
+
+
+def texts_of(samples: Sequence[Generation]) -> list[str]:
+    return [sample.text for sample in samples]
 
 
 def meanings_of(question: str, runs: Sequence[list[str]], comparer: Comparer) -> list[Counter[int]]:

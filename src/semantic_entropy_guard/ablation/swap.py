@@ -26,9 +26,8 @@ def swapped(
     written = {text: spelling for text, (_, spelling) in as_written(prompt, evidence).items()}
     going = {written[text] for text in map(str.strip, remove) if text in written}
     # The question is matched too, so that a short passage isn't cut out of it.
-    known = sorted(filter(None, {*written.values(), question}), key=len, reverse=True)
-    splitter = re.compile(f"({'|'.join(map(re.escape, known))})")
-    split = [splitter.split(part) for part in prompt]
+    known = {*written.values(), question} - {""}
+    split = [_split(part, known) for part in prompt]
     if not any(going.intersection(pieces[1::2]) for pieces in split):
         raise NothingRemoved
     parts = []
@@ -37,6 +36,21 @@ def swapped(
         parts.append(_without(pieces, gone, put, written.values()))
         put = "" if gone else put
     return parts
+
+
+def _split(text: str, known: Collection[str]) -> list[str]:
+    """As `re.split` with the longest first, whose pattern would take a second to compile."""
+    spans = []
+    for one in known:
+        start = -1
+        while (start := text.find(one, start + 1)) >= 0:
+            spans.append((start, start + len(one)))
+    pieces, done = [], 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            pieces += text[done:start], text[start:end]
+            done = end
+    return [*pieces, text[done:]]
 
 
 def _without(pieces: list[str], gone: list[int], put: str, passages: Collection[str]) -> str:

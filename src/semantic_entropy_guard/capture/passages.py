@@ -4,20 +4,22 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from threading import Lock
 from typing import Any
+from unicodedata import normalize
 
 from semantic_entropy_guard.capture.prompts import as_written
 from semantic_entropy_guard.case import Case, Passage
+from semantic_entropy_guard.text.words import WORD
 from semantic_entropy_guard.verdict import Ranked, Retrieval
 
 # Where loaders and vector stores put a passage's id, its document's, and its score.
 _ID_KEYS = ("id", "_id", "chunk_id")
 _SOURCE_KEYS = ("doc_id", "document_id", "source", "file_name", "file_path")
 _SCORE_KEYS = ("score", "relevance_score")
-# A number is one word. Scripts without spaces are compared by character.
-_WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W\u0e00-\u0eff\u3000-\u9fff]+|\w")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3})")
 _IN_ANY_TEXT: tuple[list[str], ...] = ([], ["yes"], ["no"], ["true"], ["false"])
 _MAX_QUOTED_WORDS = 12
 
@@ -72,7 +74,8 @@ class Ranking:
         for excerpt, text in excerpts.items():
             shown[text] = max(shown.get(text, ""), shown.get(excerpt, ""), key=len)
         # One that lies inside a longer one is in the prompt too.
-        shown |= {p.text: p.text for p in passages if any(p.text in part for part in prompt)}
+        lacking = (p.text for p in passages if shown.get(p.text) != p.text)
+        shown |= {text: text for text in lacking if any(text in part for part in prompt)}
         return tuple(replace(passage, shown=shown.get(passage.text, "")) for passage in passages)
 
     def _place(self, new: Passage, by_text: dict[str, list[int]], earlier: int) -> int:
@@ -107,18 +110,19 @@ class Gold:
     def is_quotable(self) -> bool:
         """Whether finding a reference in a passage would mean anything. A "yes" would not,
         and a missing sentence may be there in other words."""
-        references = map(_words, self.references)
-        return any(w not in _IN_ANY_TEXT and len(w) <= _MAX_QUOTED_WORDS for w in references)
+        return any(len(words) <= _MAX_QUOTED_WORDS for words in self._quotations)
 
     def is_quoted_in(self, text: str) -> bool:
         """Whether the text holds a reference, as whole words."""
-        folded = text.casefold()
-        for words in map(_words, self.references):
-            if words not in _IN_ANY_TEXT and all(word in folded for word in words):
-                padded = " ".join(["", *_WORD.findall(folded), ""])
-                if f" {' '.join(words)} " in padded:
-                    return True
-        return False
+        folded = _folded(text)
+        likely = [words for words in self._quotations if all(word in folded for word in words)]
+        padded = f" {' '.join(WORD.findall(folded))} " if likely else ""
+        return any(f" {' '.join(words)} " in padded for words in likely)
+
+    @cached_property
+    def _quotations(self) -> list[list[str]]:
+        references = (WORD.findall(_folded(text).removeprefix("the ")) for text in self.references)
+        return [words for words in references if words not in _IN_ANY_TEXT]
 
     def survives_in(self, passage: Passage) -> bool:
         """Whether a gold passage is in the prompt, and not cut off before its answer."""
@@ -153,13 +157,23 @@ def retrieval_of(case: Case) -> Retrieval | None:
     return Retrieval(tuple(ranked), recall, in_prompt)
 
 
+def as_text(value: object) -> str:
+    """One spelling of an id or a reference, which pandas may have made 12.0 or NaN.
+
+    Ids are often file names, whose accents macOS spells in another way.
+    """
+    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
+        return "" if math.isnan(value) else str(int(value))
+    return normalize("NFC", str(value).strip())
+
+
 def _texts(values: object) -> tuple[str, ...]:
     """Of one name or number, or several. Metadata may hold anything, and the rest is ignored."""
     items = values if isinstance(values, list | tuple | set | frozenset) else [values]
-    present = [item for item in items if item is not None]
-    texts = (str(item).strip() for item in present if isinstance(item, str | Real))
+    texts = (as_text(item) for item in items if isinstance(item, str | Real))
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
-def _words(reference: str) -> list[str]:
-    return _WORD.findall(reference.casefold().removeprefix("the "))
+def _folded(text: str) -> str:
+    """Not `with_digits`, which is too slow for every passage of every request."""
+    return _THOUSANDS.sub("", normalize("NFC", text)).casefold()

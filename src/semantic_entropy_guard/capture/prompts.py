@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from os.path import commonprefix
 
 Written = tuple[str, str]
@@ -60,14 +60,14 @@ def as_written(texts: Sequence[str], passages: Iterable[str]) -> dict[str, Writt
 def _taken(texts: Sequence[str], passages: Iterable[str]) -> tuple[dict[str, Written], list[str]]:
     rest, wanted = list(texts), dict.fromkeys(filter(None, map(str.strip, passages)))
     found: dict[str, Written] = {}
-    unspaced = ["".join(text.split()) for text in texts] if wanted else []
+    unspaced = list(map(_Unspaced, texts))
     # The longest match goes first: one passage may contain another, or share its heading.
     for find in (partial(_whole, unspaced=unspaced), _part):
         matches = {p: match for p in wanted if p not in found and (match := find(p, rest))}
         for passage in sorted(matches, key=lambda p: len(matches[p][0]), reverse=True):
-            if any(matches[passage][1] in text for text in rest):
+            before, rest = rest, [text.replace(matches[passage][1], "\n") for text in rest]
+            if rest != before:
                 found[passage] = matches[passage]
-                rest = [text.replace(matches[passage][1], "\n") for text in rest]
     return {passage: found[passage] for passage in wanted if passage in found}, rest
 
 
@@ -77,15 +77,31 @@ def other_text(texts: Iterable[str], question: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(p.strip() for p in pieces if any(map(str.isalnum, p))))
 
 
-def _whole(passage: str, texts: Sequence[str], unspaced: Sequence[str]) -> Written | None:
-    if found := next((s for s in _spellings(passage) if any(s in text for text in texts)), None):
-        return passage, found
-    words = passage.split()
-    for text, squeezed in zip(texts, unspaced, strict=True):  # packing changes the spaces
-        if "".join(words) in squeezed:
-            spaced = re.search(r"\s*".join(map(re.escape, words)), text)
-            return (passage, spaced.group()) if spaced else None
-    return None
+class _Unspaced:
+    """Finds a passage whose spaces were changed, as packing a prompt does."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def find(self, passage: str) -> str | None:
+        wanted = "".join(passage.split())
+        if (start := self._squeezed.find(wanted)) < 0:
+            return None
+        return self._text[self._places[start] : self._places[start + len(wanted) - 1] + 1]
+
+    @cached_property
+    def _squeezed(self) -> str:
+        return "".join(self._text.split())
+
+    @cached_property
+    def _places(self) -> list[int]:
+        return [place for place, character in enumerate(self._text) if not character.isspace()]
+
+
+def _whole(passage: str, texts: Sequence[str], unspaced: Sequence[_Unspaced]) -> Written | None:
+    exact = (s for s in _spellings(passage) if any(s in text for text in texts))
+    found = next(exact, None) or next(filter(None, (text.find(passage) for text in unspaced)), None)
+    return (passage, found) if found else None
 
 
 def _spellings(passage: str) -> Iterator[str]:

@@ -218,9 +218,7 @@ class Checker:
 
 
 def _without_echo(case: Case, resampler: Resampler) -> Case:
-    if not (echo := resampler.traits.echo.strip()):
-        return case
-    text = case.answer.text.lstrip().removeprefix(echo)
+    text = resampler.traits.without_echo(case.answer.text)
     return replace(case, answer=replace(case.answer, text=text))
 
 

@@ -1,16 +1,17 @@
 """An experiment's figures, and its file. A figure that can't be had is `None`."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from semantic_entropy_guard.calibration.stored import CoveragePoint
 from semantic_entropy_guard.files.saving import save_text
+from semantic_entropy_guard.files.versioned import read_versioned
 from semantic_entropy_guard.rag.figures import Estimate
 from semantic_entropy_guard.rag.judge_error import JudgeError
 
+FORMAT_VERSION = 1
 Interval = tuple[float, float]  # two-sided, 95%
 
 
@@ -111,7 +112,7 @@ class Experiment(BaseModel, frozen=True):
     """What each protocol returns."""
 
     kind: Literal["protocol"] = "protocol"
-    format_version: Literal[1] = 1
+    format_version: int = FORMAT_VERSION
     protocol: str
     subject: str
     seed: int
@@ -127,10 +128,8 @@ class Experiment(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Experiment":
-        content = Path(path).expanduser().read_text("utf-8-sig", errors="replace")
+        foreign = "it is not a whole file that `seguard protocol` wrote"
         try:
-            return cls.model_validate_json(content)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
+            return read_versioned(cls, path, FORMAT_VERSION, if_foreign=foreign, kind="protocol")
+        except ValueError as cause:
             raise ValueError(f"Could not read the experiment {path}: {cause}.") from None

@@ -6,15 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from semantic_entropy_guard.ablation.runs import without_echo
-from semantic_entropy_guard.case import Generation
+from semantic_entropy_guard.ablation.sampler import RunFailed, Sampler
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.protocols.cells import Answers
 from semantic_entropy_guard.protocols.world import THINGS, Questions, notes_of, question_about
 from semantic_entropy_guard.rag.run.answer_judge import matches
 from semantic_entropy_guard.rag.run.progress import Display
-from semantic_entropy_guard.sampling.draw import Drawer
-from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Resampler
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.text.words import WORD
@@ -51,11 +48,12 @@ def answers_of(model: Resampler, questions: Questions, nli: Models, display: Dis
 
 
 def _sample(call: Resampler) -> list[str]:
-    drawer = Drawer(call, Sampling(max_seconds=_MAX_SECONDS))
-    samples = drawer.keep(drawer.draw([1.0] * SAMPLES).result(), Generation(""))
-    if not samples:
-        raise RuntimeError(f"The model gave no answer: {drawer.caller.problem}.")
-    return [without_echo(sample.text, call) for sample in samples]
+    # A model that always says the same is measured as it is: wholly confident.
+    sampler = Sampler(_MAX_SECONDS, at_once=SAMPLES, samples=SAMPLES, must_vary=False)
+    try:
+        return [sample.text for sample in sampler(call)]
+    except RunFailed as cause:
+        raise RuntimeError(f"The experiment stopped, since {cause}.") from None
 
 
 def _read(question: str, reply: str, things: Sequence[str], comparer: Comparer) -> tuple[int, bool]:

@@ -1,6 +1,7 @@
 """An audit, and its file."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -87,8 +88,7 @@ class Audit(BaseModel, frozen=True):
         content = self.model_dump()
         content["retrieval"] = content["pipelines"][0]["findings"]["retrieval"]
         # Not pydantic's JSON, which refuses the half of a character that a cut-off text can end in.
-        plain: dict[str, Any] = json.loads(json.dumps(content), parse_constant=lambda _: None)
-        return plain
+        return {name: _plain(value) for name, value in content.items()}
 
     def save(self, path: str | PathLike[str]) -> None:
         """Replaces the file in one step. It holds questions and passages, so it is private."""
@@ -113,10 +113,24 @@ class Audit(BaseModel, frozen=True):
             width = max(map(len, rows))
             title = [f"{one.name!r}"] if len(self.pipelines) > 1 else []
             blocks.append([*title, *one.sentences])
-            blocks.append([f"  {label:{width}}  {text}" for label, text in rows.items()])
+            blocks.append(
+                [
+                    f"  {label:{width}}  {text}".replace("\n", "\n" + " " * (width + 4))
+                    for label, text in rows.items()
+                ]
+            )
         blocks.append([comparison.sentence for comparison in self.comparisons])
         return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How a notebook shows it."""
         printer.text(str(self))
+
+
+def _plain(value: Any) -> Any:
+    """Unlike a round trip through JSON, it copies none of the passages."""
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from semantic_entropy_guard.rag.present.wording import counted
+
 Item = TypeVar("Item")
 _TABLE_ROWS = 10
 
@@ -25,10 +27,6 @@ def points(share: float) -> str:
 
 def number(count: int) -> str:
     return f"{count:,}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shares(items: Iterable[object], count: str, total: int) -> list[float]:

@@ -58,21 +58,27 @@ class Traffic:
         if log_rows.kind(row) == "verdict":
             self._add_verdict(Entry.of(row.fields), row)
         elif log_rows.kind(row) == "ablation":
-            sensitivity = Ablation.of(row.fields).sensitivity
-            self.means["sensitivity"].add(sensitivity)
-            self.means["ablation_failed"].add(sensitivity is None)
+            ablation = Ablation.of(row.fields)
+            if self._is_new(ablation.verdict_id, ablation.sensitivity):
+                self.means["sensitivity"].add(ablation.sensitivity)
+                self.means["ablation_failed"].add(ablation.sensitivity is None)
         else:
             self.left_out["other"] += 1
+
+    def _is_new(self, *fields: object) -> bool:
+        """Logs that overlap were joined: a line that is there twice still counts once."""
+        if (key := hash(fields)) in self._seen:
+            self.left_out["repeated"] += 1
+            return False
+        self._seen.add(key)
+        return True
 
     def _add_verdict(self, entry: Entry, row: Row) -> None:
         labels = self._labels
         correct = row.truth("correct") if labels is None else labels.get(str(row.optional("id")))
-        # Logs that overlap were joined: a line that is there twice is still one answer.
-        key = hash((str(entry.id), entry.time, entry.question, entry.answer))
-        if entry.id is not None and key in self._seen:
-            self.left_out["repeated"] += 1
+        fields = str(entry.id), entry.time, entry.question, entry.answer
+        if entry.id is not None and not self._is_new(*fields):
             return
-        self._seen.add(key)
         self.answers.add(entry, correct)
         self.listing.add(entry, correct)
         self.without_text += not entry.text

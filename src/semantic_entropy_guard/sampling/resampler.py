@@ -35,6 +35,10 @@ class Traits:
     rate_limiter: RateLimiter | None = None
     echo: str = ""  # the prompt, where the model may repeat it before its answer
 
+    def without_echo(self, text: str) -> str:
+        echo = self.echo.strip()
+        return text.lstrip().removeprefix(echo) if echo else text
+
 
 @dataclass(frozen=True)
 class Request:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from semantic_entropy_guard.ablation.runs import MAX_LEFT_OUT, SAMPLES
+from semantic_entropy_guard.ablation.runs import MAX_LEFT_OUT
+from semantic_entropy_guard.ablation.sampler import SAMPLES
 from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.errors import SetupError

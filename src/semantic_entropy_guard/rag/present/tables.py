@@ -1,7 +1,7 @@
 """An audit's figures as labelled text, for a terminal or a page."""
 
 from semantic_entropy_guard.rag.figures import ContextUse, Estimate, Findings, Retrieval
-from semantic_entropy_guard.rag.present.wording import points, rounded_down, share
+from semantic_entropy_guard.rag.present.wording import counted, points, rounded_down, share
 
 DEPTH_HEADINGS = ("k", "Recall", "Evidence found", "Error floor", "At least")
 _SUBJECTS = {
@@ -42,7 +42,9 @@ def table_of(findings: Findings) -> dict[str, str]:
         }
     if leak := findings.leak:
         outcome = "gold labels are incomplete" if leak.found else "no leak found"
-        rows["Leak test"] = f"{outcome} (p = {leak.p_value:.2g} on {leak.questions} questions)"
+        rows["Leak test"] = (
+            f"{outcome} (p = {leak.p_value:.2g} on {counted(leak.questions, 'question')})"
+        )
     rows |= _information(findings)
     rows |= _retrieval(findings.retrieval) if findings.retrieval else {}
     rows |= _context_use(findings.context_use) if findings.context_use else {}
@@ -53,7 +55,7 @@ def table_of(findings: Findings) -> dict[str, str]:
         missing.setdefault(findings.absent[name], []).append(_SUBJECTS[name])
     if missing:
         causes = (f"{', '.join(subjects)}: {cause}" for cause, subjects in missing.items())
-        rows["Not measured"] = "; ".join(causes)
+        rows["Not measured"] = ";\n".join(causes)
     return rows
 
 

@@ -71,6 +71,10 @@ def of_comparison(
     return f"{better!r} is better than {worse!r} in {measure}, by {points(lead)}."
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def share(estimate: Estimate) -> str:
     return f"{estimate.value:.0%} ({estimate.low:.0%} to {estimate.high:.0%})"
 

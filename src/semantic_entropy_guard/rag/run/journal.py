@@ -28,11 +28,15 @@ class Journal:
                     f"BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
                     "CREATE TABLE paid (key TEXT PRIMARY KEY, value, calls, tokens); COMMIT;"
                 )
-            is_ours = self._db.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID
+            checks = ("PRAGMA application_id", "PRAGMA quick_check")
+            is_ours = [self._db.execute(c).fetchone()[0] for c in checks] == [_APPLICATION_ID, "ok"]
         except sqlite3.DatabaseError:
             is_ours = False
         if not is_ours:
-            raise ValueError(f"{path} is not an audit's progress file: resume from another name.")
+            raise ValueError(
+                f"{path} is not an audit's progress file, or is damaged. Resume from another name, "
+                "or pass --fresh to the command."
+            )
 
     def get(self, key: object) -> Any:
         with self._lock:

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from semantic_entropy_guard.ablation.runs import Ablation, meanings_of, sensitivity, without_echo
+from semantic_entropy_guard.ablation.runs import Ablation, meanings_of, sensitivity, texts_of
+from semantic_entropy_guard.ablation.sampler import answer_in
 from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.checker import Checker
@@ -46,7 +47,7 @@ class Observer:
         self,
         case: Case,
         call: Replayable,
-        draw: Callable[[Replayable], list[str]],
+        draw: Callable[[Replayable], list[Generation]],
         *,
         own_call: bool,
     ) -> Observed:
@@ -55,9 +56,10 @@ class Observer:
         runs = Ablation(case, call, draw)
         passages = case.retrieved or Ranking(case.evidence).seen_in(call.prompt)
         labels = gold.labels(passages, runs.shown.values())
-        answer = without_echo(case.answer.text, call)
+        answer = answer_in(case.answer.text, call)
         closed_book = runs.closed_book()
-        real = runs.real() if own_call else [answer] * len(closed_book)
+        drawn = runs.real() if own_call else [Generation(answer)] * len(closed_book)
+        real = texts_of(drawn)
         with_gold = runs.with_only(gold.text) if gold.text and question.gold.references else None
         left_out = runs.each_left_out(closed_book) if self.leaves_one_out else {}
         # In the order that the guard's own verdict has, so that it finds its pairs judged.
@@ -97,7 +99,7 @@ class Observer:
             citations=citations_of(
                 case.question, answer, passages, "\n".join(call.prompt), self.comparer
             ),
-            verdict=self._verdict(case, answer, real) if own_call else None,
+            verdict=self._verdict(case, answer, drawn) if own_call else None,
         )
         found_nothing = case.retrieved == () and not case.evidence
         return Observed(
@@ -115,7 +117,7 @@ class Observer:
             return None
         return tuple(matches(self.question.text, answers, references, self.comparer))
 
-    def _verdict(self, case: Case, answer: str, samples: list[str]) -> dict[str, Any] | None:
+    def _verdict(self, case: Case, answer: str, samples: list[Generation]) -> dict[str, Any] | None:
         """What the guard makes of these samples. The factoid method would make further calls."""
         scoring = self.checker.scoring
         if scoring.factoids:
@@ -125,4 +127,4 @@ class Observer:
             self.checker, scoring=replace(scoring, models=models), log=None, on_verdict=None
         )
         case = replace(case, answer=replace(case.answer, text=answer))
-        return quiet.score(case, list(map(Generation, samples))).to_dict()
+        return quiet.score(case, samples).to_dict()

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from semantic_entropy_guard.ablation.runs import RunFailed
+from semantic_entropy_guard.ablation.sampler import RunFailed
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.rag.inputs.plan import Plan
 from semantic_entropy_guard.rag.run.observe import Observed
@@ -133,5 +133,6 @@ def _fault(seen: Sequence[Observed], plan: Plan, *, finished: bool) -> str | Non
 
 
 def _cause(error: Exception) -> str:
-    text = without_keys(str(error)).rstrip(".")
+    """On one line, and with nothing that a terminal would act on."""
+    text = "".join(c if c.isprintable() else " " for c in without_keys(str(error))).rstrip(". ")
     return text if isinstance(error, RunFailed) else f"{type(error).__name__}: {text:.300}"

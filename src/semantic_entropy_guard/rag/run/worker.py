@@ -6,7 +6,8 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
-from semantic_entropy_guard.ablation.runs import RunFailed, Sampler
+from semantic_entropy_guard.ablation.sampler import RunFailed, Sampler
+from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.listener import Heard, listening
 from semantic_entropy_guard.errors import SetupError
@@ -106,19 +107,19 @@ class Worker:
                 self._ask(pipeline, question)
             return self._calls[pipeline.name]
 
-    def _draw(self, pipeline: Pipeline, call: Replayable) -> list[str]:
+    def _draw(self, pipeline: Pipeline, call: Replayable) -> list[Generation]:
         # Two models of an unknown class may differ in ways that their settings don't show.
         model = self._first_users.setdefault(call.traits.model_key, pipeline.name)
-        key = "run", model, call.identity, self.plan.samples
-        samples: list[str] | None = self.journal.get(key)
+        key = "samples", model, call.identity, self.plan.samples
+        samples: list[tuple[str, bool]] | None = self.journal.get(key)
         if samples is None:
             self._require_running()
             sampler = Sampler(self.checker.sampling.max_seconds, 1, self.plan.samples)
             try:
-                samples = sampler(call)
+                samples = [(sample.text, sample.cut_off) for sample in sampler(call)]
             finally:
                 self.journal.put(key, samples, sampler.llm_calls, sampler.tokens)
-        return samples
+        return [Generation(text, cut_off=cut_off) for text, cut_off in samples]
 
     def _key(self, pipeline: Pipeline, place: int) -> object:
         plan, mapping = self.plan, self.plan.document_id

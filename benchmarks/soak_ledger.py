@@ -132,7 +132,9 @@ class Ledger:
         status = verdicts[-1]["status"] if verdicts and request.answer is not None else None
         with self._lock:
             self.counts["verdicts heard"] += len(verdicts)
-            self.counts[f"{request.kind} answers {status}" if status else "requests that raised"] += 1
+            self.counts[
+                f"{request.kind} answers {status}" if status else "requests that raised"
+            ] += 1
 
     def compare(self, log):
         """The log must have exactly the verdicts that were heard."""

@@ -1,5 +1,6 @@
-"""The errors that users catch, and the checks of numeric settings and of extras."""
+"""The errors that users catch, and the checks of settings and of extras."""
 
+import inspect
 import math
 from importlib.util import find_spec
 from numbers import Real
@@ -30,6 +31,13 @@ def require_number(name: str, value: object, low: float, high: float = math.inf)
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise SetupError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def is_plain_function(value: object) -> bool:
+    """Whether calling it runs it. An async one would only return a coroutine that nobody awaits."""
+    return callable(value) and not any(
+        map(inspect.iscoroutinefunction, (value, type(value).__call__))
+    )
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 from uuid import uuid4
 
 Output = TypeVar("Output")
@@ -81,7 +81,7 @@ class Verdict:
 
     id: str = field(default_factory=lambda: uuid4().hex)
     run_id: str | None = None
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     status: Status
     reason: str
     risk: float | None = None
@@ -103,14 +103,16 @@ class Verdict:
     retrieval: Retrieval | None = None
     usage: Usage = Usage()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metadata", _snapshot(dict(self.metadata)))
+
     @property
     def withheld(self) -> bool:
         return self.status in WITHHELD
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. Metadata that JSON can't hold becomes its `str`."""
-        fields = asdict(replace(self, metadata={})) | {"metadata": dict(self.metadata)}
-        text = json.dumps(fields, default=str, skipkeys=True)
+        text = json.dumps(vars(self), default=_as_json, skipkeys=True)
         plain: dict[str, Any] = json.loads(text, parse_constant=lambda _: None)
         return plain
 
@@ -141,3 +143,32 @@ class Guarded(Generic[Output]):
 
     output: Output
     verdict: Verdict
+
+
+class _FrozenDict(dict[Any, Any]):
+    """Unlike a mapping proxy, it can be pickled, copied and written as JSON."""
+
+    def _refuse(self, *arguments: object, **named: object) -> NoReturn:
+        raise TypeError("A verdict's metadata can't be changed: change a dict(...) of it.")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
+def _snapshot(value: Any, around: tuple[int, ...] = ()) -> Any:
+    """A copy of the containers, since an application may reuse its own for the next request."""
+    if id(value) in around:
+        return "..."
+    if isinstance(value, dict):
+        return _FrozenDict({k: _snapshot(v, (*around, id(value))) for k, v in value.items()})
+    if type(value) in (list, tuple, set):
+        return type(value)(_snapshot(item, (*around, id(value))) for item in value)
+    return value
+
+
+def _as_json(value: object) -> object:
+    is_own = isinstance(value, Cluster | Claim | Ranked | Retrieval | Usage)
+    return vars(value) if is_own else str(value)

@@ -26,7 +26,8 @@ class LiveAblation:
     log: Log
     models: Models
     max_seconds: float
-    background: Background = field(default_factory=Background)  # shadow checks needn't wait for it
+    # Its own, so that shadow checks needn't wait for it. Each job draws many samples at once.
+    background: Background = field(default_factory=partial(Background, workers=4))
 
     def consider(self, verdict_id: str, case: Case, call: Replayable) -> None:
         """Queue an ablation of this answer, if chance picks it."""

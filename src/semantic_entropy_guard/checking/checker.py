@@ -4,9 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import cast
 
 from semantic_entropy_guard.ablation.live import LiveAblation
@@ -17,13 +16,10 @@ from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.record.telemetry import report_verdict, traced
 from semantic_entropy_guard.sampling.draw import Drawer, Reply
-from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import Policy, Sampling
 from semantic_entropy_guard.sampling.resampler import Replayable, Resampler
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.scoring.scorer import Scoring
-from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Status, Verdict
 
 logger = logging.getLogger(__name__)
@@ -38,7 +34,7 @@ class HeadStart:
 
     def cancel(self) -> None:
         """Give it up. Calls that are under way in a thread finish unheard."""
-        self.drawer.caller.cancel()
+        self.drawer.close()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,63 +63,47 @@ class Checker:
     def check(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
     ) -> Verdict:
-        """Draw samples until the decision is clear. Raises only `SetupError`."""
-        case = _without_echo(case, resampler)
-        with self._drawing(resampler, head_start, None) as drawer:
-            if verdict := self._without_samples(case, live=True):
-                return self.record(_with_costs(verdict, drawer))
-            inquiry = self._open(case)
-            try:
+        """Draw samples until the decision is clear. Raises only `stops_on`."""
+        inquiry = Inquiry(_without_echo(case, resampler), self.rule)
+        drawer = self._drawer(resampler, head_start, None)
+        with closing(drawer), inquiry.failing_closed(self.stops_on):
+            if inquiry.open(self.scoring, self.sampling):
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     inquiry.add(drawer.keep(replies.result(), case.answer), asked)
-                verdict = inquiry.verdict(drawer.caller.problem)
-                if not verdict.withheld:
-                    doubt = drawer.doubt(inquiry.samples).result()
-                    verdict = inquiry.unverified(doubt) if doubt else verdict
-            except Exception as error:
-                verdict = self._failed(inquiry, error)
-        return self._conclude(verdict, case, drawer)
+            if inquiry.passes and (doubt := drawer.doubt(inquiry.samples).result()):
+                inquiry.give_up(doubt)
+        return self._conclude(inquiry, drawer)
 
     @traced
     async def acheck(
         self, case: Case, resampler: Resampler, head_start: HeadStart | None = None
     ) -> Verdict:
         """`check`, with the models and the log kept off the event loop."""
-        case = _without_echo(case, resampler)
-        with self._drawing(resampler, head_start, asyncio.get_running_loop()) as drawer:
-            if verdict := await off_loop(partial(self._without_samples, case, live=True)):
-                return await off_loop(self.record, _with_costs(verdict, drawer))
-            inquiry = await off_loop(self._open, case)
-            try:
+        inquiry = Inquiry(_without_echo(case, resampler), self.rule)
+        drawer = self._drawer(resampler, head_start, asyncio.get_running_loop())
+        with closing(drawer), inquiry.failing_closed(self.stops_on):
+            if await off_loop(inquiry.open, self.scoring, self.sampling):
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     samples = drawer.keep(await asyncio.wrap_future(replies), case.answer)
                     await off_loop(inquiry.add, samples, asked)
-                verdict = await off_loop(inquiry.verdict, drawer.caller.problem)
-                if not verdict.withheld:
-                    doubt = await asyncio.wrap_future(drawer.doubt(inquiry.samples))
-                    verdict = inquiry.unverified(doubt) if doubt else verdict
-            except Exception as error:
-                verdict = self._failed(inquiry, error)
-        return await off_loop(self._conclude, verdict, case, drawer)
+            if inquiry.passes and (
+                doubt := await asyncio.wrap_future(drawer.doubt(inquiry.samples))
+            ):
+                inquiry.give_up(doubt)
+        return await off_loop(self._conclude, inquiry, drawer)
 
     @traced
     def score(self, case: Case, samples: Sequence[Generation]) -> Verdict:
         """Judge an answer by samples that were recorded earlier."""
-        if verdict := self._without_samples(case, live=False):
-            return self.record(verdict)
-        if not samples:
-            raise ValueError("There are no samples: give at least one more answer to the question.")
-        inquiry = self._open(case)
-        try:
-            if self.follows_policy:
+        inquiry = Inquiry(case, self.rule)
+        with inquiry.failing_closed(self.stops_on):
+            is_open = inquiry.open(self.scoring)
+            if is_open and self.follows_policy:
                 while batch := samples[inquiry.asked :][: len(self._next_round(inquiry))]:
                     inquiry.add(batch, len(batch))
-            else:
+            elif is_open:
                 inquiry.add(samples, len(samples))
-            verdict = inquiry.verdict()
-        except Exception as error:
-            verdict = self._failed(inquiry, error)
-        return self.record(verdict, case)
+        return self.record(inquiry.verdict(), case)
 
     def unverified(self, case: Case, cause: str) -> Verdict:
         """Record that an integration could not get this answer checked."""
@@ -138,7 +118,7 @@ class Checker:
         if self.log is not None:
             try:
                 self.log.add_verdict(verdict, case.schema if case else None)
-            except OSError as error:
+            except Exception as error:
                 logger.error("Verdict %s is missing from %s: %s", verdict.id, self.log.path, error)
         if self.on_verdict is not None:
             try:
@@ -148,8 +128,16 @@ class Checker:
         report_verdict(verdict)
         return verdict
 
-    def _conclude(self, verdict: Verdict, case: Case, drawer: Drawer) -> Verdict:
-        verdict = self.record(_with_costs(verdict, drawer), case)
+    def _conclude(self, inquiry: Inquiry, drawer: Drawer) -> Verdict:
+        caller, case = drawer.caller, inquiry.case
+        verdict = inquiry.verdict(
+            caller.problem,
+            caller.calls,
+            caller.tokens,
+            temperatures=drawer.temperatures,
+            temperature_control=drawer.temperature_control if inquiry.samples else None,
+        )
+        self.record(verdict, case)
         if self.ablation is not None and verdict.risk is not None:
             # A case with retrieved passages comes from a chain or an engine, with such a call.
             self.ablation.consider(verdict.id, case, cast(Replayable, drawer.resampler))
@@ -162,27 +150,19 @@ class Checker:
         may_skip = limits.when or limits.rate < 1 or limits.skip_above_logprob is not None
         if may_skip or resampler.traits.max_concurrency == 1:  # the one turn is the user's call's
             return None
-        drawer = self._drawer(resampler)
-        drawer.caller.loop = loop
+        drawer = self._drawer(resampler, None, loop)
         return HeadStart(drawer, drawer.draw(self.policy.next_round(0, None)))
 
-    def _drawer(self, resampler: Resampler) -> Drawer:
-        return Drawer(resampler, self.sampling, exact=self.policy.temperatures is not None)
-
-    @contextmanager
-    def _drawing(
+    def _drawer(
         self,
         resampler: Resampler,
         head_start: HeadStart | None,
         loop: asyncio.AbstractEventLoop | None,
-    ) -> Iterator[Drawer]:
-        """However the check ends, no further call is made for it."""
-        drawer = head_start.drawer if head_start else self._drawer(resampler)
+    ) -> Drawer:
+        exact = self.policy.temperatures is not None
+        drawer = head_start.drawer if head_start else Drawer(resampler, self.sampling, exact=exact)
         drawer.resampler, drawer.caller.loop = resampler, loop
-        try:
-            yield drawer
-        finally:
-            drawer.caller.cancel()
+        return drawer
 
     def _rounds(
         self, inquiry: Inquiry, drawer: Drawer, head_start: HeadStart | None
@@ -193,26 +173,6 @@ class Checker:
         while not drawer.caller.exhausted and (wanted := self._next_round(inquiry)):
             yield drawer.draw(wanted), len(wanted)
 
-    def _without_samples(self, case: Case, *, live: bool) -> Verdict | None:
-        if live and (reason := self.sampling.reason_to_skip(case)):
-            return unscored(case, Status.SKIPPED, reason)
-        text = without_reasoning(case.answer.text)
-        if case.answer.text.strip() and not text:
-            reason = "Could not be checked: the model wrote reasoning but no answer."
-            return unscored(case, Status.UNVERIFIED, reason)
-        if asserts_nothing(text, case.question):
-            return unscored(case, Status.DECLINED, "The answer asserts nothing to check.")
-        return None
-
-    def _failed(self, inquiry: Inquiry, error: Exception) -> Verdict:
-        if isinstance(error, self.stops_on):
-            raise error
-        logger.error("An answer could not be checked", exc_info=error)
-        return inquiry.unverified(f"{type(error).__name__}: {without_keys(str(error))}")
-
-    def _open(self, case: Case) -> Inquiry:
-        return Inquiry(case, self.scoring.open(case), self.rule)
-
     def _next_round(self, inquiry: Inquiry) -> tuple[float, ...]:
         return self.policy.next_round(inquiry.asked, inquiry.risk)
 
@@ -220,15 +180,3 @@ class Checker:
 def _without_echo(case: Case, resampler: Resampler) -> Case:
     text = resampler.traits.without_echo(case.answer.text)
     return replace(case, answer=replace(case.answer, text=text))
-
-
-def _with_costs(verdict: Verdict, drawer: Drawer) -> Verdict:
-    spent, caller = verdict.usage, drawer.caller
-    return replace(
-        verdict,
-        temperatures=drawer.temperatures,
-        temperature_control=drawer.temperature_control if verdict.samples else None,
-        usage=replace(
-            spent, llm_calls=spent.llm_calls + caller.calls, tokens=spent.tokens + caller.tokens
-        ),
-    )

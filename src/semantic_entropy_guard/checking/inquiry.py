@@ -1,99 +1,120 @@
 """One answer's way to a verdict: takes samples as they come, and decides. Draws none itself."""
 
+import logging
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from semantic_entropy_guard.capture.passages import retrieval_of
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.decision.rule import Rule
-from semantic_entropy_guard.sampling.policy import enough_samples
-from semantic_entropy_guard.scoring.assessment import Assessment
+from semantic_entropy_guard.sampling.failures import without_keys
+from semantic_entropy_guard.sampling.policy import MAX_SAMPLES, Sampling, enough_samples
 from semantic_entropy_guard.scoring.entropy import (
     entropy_nats,
     naive_entropy_nats,
     shares,
     weighted_shares,
 )
-from semantic_entropy_guard.scoring.scorer import Scorer
+from semantic_entropy_guard.scoring.scorer import Scorer, Scoring
+from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Cluster, Status, Usage, Verdict
+
+logger = logging.getLogger(__name__)
 
 
 def unscored(case: Case, status: Status, reason: str) -> Verdict:
     """A verdict with no figures."""
-    return Verdict(
-        status=status,
-        reason=reason,
-        run_id=case.run_id,
-        metadata=dict(case.metadata),
-        question=case.question,
-        answer=case.answer.text,
-        answer_logprob=case.answer.logprob,
-        evidence=case.evidence,
-        prompt_text=case.prompt_text,
-        retrieval=retrieval_of(case),
-    )
+    return Verdict(status=status, reason=reason, **_about(case))
 
 
-@dataclass
 class Inquiry:
-    case: Case
-    scorer: Scorer
-    rule: Rule
+    """Its answer stands as `unverified` until a step finds otherwise."""
 
-    def __post_init__(self) -> None:
+    def __init__(self, case: Case, rule: Rule) -> None:
+        self.case, self._rule = case, rule
         self.asked = 0
         self.samples: list[Generation] = []
-        self._assessment: Assessment | None = None
+        self.risk: float | None = None  # so far, before any calibration
+        self._scorer: Scorer | None = None
+        self._finding: dict[str, Any] = {}  # the verdict's status, reason and figures
         self._started = time.perf_counter()
 
     @property
-    def risk(self) -> float | None:
-        """The risk so far, before any calibration."""
-        return self._assessment.risk if self._assessment else None
+    def passes(self) -> bool:
+        return self._finding.get("status") == Status.PASSED
+
+    @contextmanager
+    def failing_closed(self, stops_on: tuple[type[Exception], ...]) -> Iterator[None]:
+        """Any other error makes the answer `unverified`."""
+        try:
+            yield
+        except stops_on:
+            raise
+        except Exception as error:
+            logger.error("An answer could not be checked", exc_info=error)
+            self.give_up(f"{type(error).__name__}: {without_keys(str(error))}")
+
+    def open(self, scoring: Scoring, sampling: Sampling | None = None) -> bool:
+        """Whether the answer needs samples. If it does, the models are loaded first."""
+        answer = self.case.answer.text
+        text = without_reasoning(answer)
+        if sampling and (reason := sampling.reason_to_skip(self.case)):
+            self._finding = {"status": Status.SKIPPED, "reason": reason}
+        elif answer.strip() and not text:
+            self.give_up("the model wrote reasoning but no answer")
+        elif asserts_nothing(text, self.case.question):
+            reason = "The answer asserts nothing to check."
+            self._finding = {"status": Status.DECLINED, "reason": reason}
+        else:
+            self._scorer, self._started = scoring.open(self.case), time.perf_counter()
+        return self._scorer is not None
 
     def add(self, samples: Sequence[Generation], asked: int) -> None:
-        """Take one round's samples, of `asked` that were wanted, and score all so far."""
+        """Take one round's samples, of `asked` that were wanted, and decide on all so far."""
         self.asked += asked
+        if self.asked > MAX_SAMPLES:
+            raise ValueError(f"an answer may have {MAX_SAMPLES:,} samples, not {self.asked:,}")
         for sample in samples:
             text = without_reasoning(sample.text)
             if text and not sample.cut_off:
-                self.samples.append(replace(sample, text=text))
-        self._assessment = None
-        if enough_samples(len(self.samples), self.asked):
-            self._assessment = self.scorer.assess([sample.text for sample in self.samples])
+                self.samples.append(sample if text == sample.text else replace(sample, text=text))
+        self.risk, self._finding = None, {}
+        if self._scorer and enough_samples(len(self.samples), self.asked):
+            self._decide(self._scorer)
 
-    def verdict(self, problem: str | None = None) -> Verdict:
-        """The decision. `problem` says why samples are missing, if some are."""
-        found = self._assessment
-        if found is None:
+    def give_up(self, cause: str) -> None:
+        self._finding = {"status": Status.UNVERIFIED, "reason": f"Could not be checked: {cause}."}
+
+    def verdict(
+        self, problem: str | None = None, calls: int = 0, tokens: int = 0, **sent: Any
+    ) -> Verdict:
+        """`problem` says why samples are missing. The rest is what drawing them took."""
+        if not self._finding:
             cause = problem or "the others were blank or cut off"
-            return self.unverified(
-                f"{len(self.samples)} of {self.asked} samples came back usable ({cause})"
-            )
+            self.give_up(f"{len(self.samples)} of {self.asked} samples came back usable ({cause})")
+        spent = self._scorer.usage() if self._scorer else Usage()
+        usage = replace(
+            spent,
+            llm_calls=spent.llm_calls + calls,
+            tokens=spent.tokens + tokens,
+            seconds=time.perf_counter() - self._started,
+        )
+        samples = tuple(sample.text for sample in self.samples)
+        return Verdict(samples=samples, usage=usage, **self._finding, **sent, **_about(self.case))
+
+    def _decide(self, scorer: Scorer) -> None:
+        found, count = scorer.assess([sample.text for sample in self.samples]), len(self.samples)
         measures = self._entropies(found.groups)
-        status, risk, reason = self.rule.decide(found, measures["entropy"], len(self.samples))
-        return replace(
-            self._base(status, reason),
-            risk=risk,
-            support=found.support,
-            grounding=found.grounding,
-            claims=found.claims,
-            **measures,
-        )
-
-    def unverified(self, cause: str) -> Verdict:
-        return self._base(Status.UNVERIFIED, f"Could not be checked: {cause}.")
-
-    def _base(self, status: Status, reason: str) -> Verdict:
-        spent: Usage = self.scorer.usage()
-        return replace(
-            unscored(self.case, status, reason),
-            samples=tuple(sample.text for sample in self.samples),
-            usage=replace(spent, seconds=time.perf_counter() - self._started),
-        )
+        status, risk, reason = self._rule.decide(found, measures["entropy"], count)
+        if status == Status.PASSED and not self._rule.can_decide(count, self.asked):
+            return
+        self.risk = found.risk
+        self._finding = measures | {"status": status, "reason": reason, "risk": risk}
+        self._finding |= {n: getattr(found, n) for n in ("support", "grounding", "claims")}
 
     def _entropies(self, groups: list[list[int]]) -> dict[str, Any]:
         answers = [self.case.answer, *self.samples]
@@ -112,3 +133,16 @@ class Inquiry:
                 for n, group in enumerate(groups)
             ),
         }
+
+
+def _about(case: Case) -> dict[str, Any]:
+    return {
+        "run_id": case.run_id,
+        "metadata": case.metadata,
+        "question": case.question,
+        "answer": case.answer.text,
+        "answer_logprob": case.answer.logprob,
+        "evidence": case.evidence,
+        "prompt_text": case.prompt_text,
+        "retrieval": retrieval_of(case),
+    }

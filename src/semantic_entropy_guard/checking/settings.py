@@ -1,19 +1,19 @@
 """Turns a user's settings into a `Checker`, refusing those that can't work."""
 
-import inspect
 from collections.abc import Callable, Iterable
+from itertools import islice
 from os import PathLike
 from typing import Protocol
 
 from semantic_entropy_guard.ablation.live import LiveAblation
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.decision.rule import DEFAULT_MAX_RISK, Rule
-from semantic_entropy_guard.errors import SetupError, require_number
+from semantic_entropy_guard.errors import SetupError, is_plain_function, require_number
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
 from semantic_entropy_guard.record.log import Log
-from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, Policy, Sampling
+from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, MAX_SAMPLES, Policy, Sampling
 from semantic_entropy_guard.scoring.scorer import Scoring
 from semantic_entropy_guard.verdict import Verdict
 
@@ -39,9 +39,7 @@ def build_checker(
     sampling = Sampling() if sampling is None else sampling
     if not isinstance(sampling, Sampling):
         raise SetupError(f"sampling must be a Sampling(...), not {sampling!r}.")
-    if on_verdict is not None and (
-        not callable(on_verdict) or inspect.iscoroutinefunction(on_verdict)
-    ):
+    if on_verdict is not None and not is_plain_function(on_verdict):
         raise SetupError(f"on_verdict must be a plain function of a verdict, not {on_verdict!r}.")
     if not isinstance(log, Log | None):
         log = Log(log)
@@ -85,7 +83,11 @@ def build_checker(
 
 
 def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, ...]:
-    values = tuple(temperatures) if isinstance(temperatures, Iterable) else ()
+    values = (
+        tuple(islice(temperatures, MAX_SAMPLES + 1)) if isinstance(temperatures, Iterable) else ()
+    )
+    if len(values) > MAX_SAMPLES:
+        raise SetupError(f"temperatures may have {MAX_SAMPLES:,} numbers at most.")
     for value in values:
         require_number("Each of temperatures", value, 0, 2)
     if not any(values):

@@ -1,11 +1,10 @@
 """What happens to a withheld answer: `on_flag` and `on_unverified`."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from semantic_entropy_guard.errors import HallucinationError, SetupError
+from semantic_entropy_guard.errors import HallucinationError, SetupError, is_plain_function
 from semantic_entropy_guard.verdict import Status, Verdict
 
 Action = Literal["replace", "raise", "pass"] | Callable[[Verdict], Any]
@@ -61,8 +60,7 @@ class Actions:
 
 
 def _require_action(name: str, action: object) -> None:
-    is_function = callable(action) and not inspect.iscoroutinefunction(action)
-    if not is_function and action not in ("replace", "raise", "pass"):
+    if not is_plain_function(action) and action not in ("replace", "raise", "pass"):
         raise SetupError(
             f'{name} must be "replace", "raise", "pass" or a plain function of a verdict, '
             f"not {action!r}."

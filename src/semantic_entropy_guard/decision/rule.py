@@ -1,5 +1,6 @@
 """Whether a scored answer passes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,9 +18,16 @@ class Rule:
     max_entropy: float | None = None
     calibrate: Callable[[float], float] = float
 
+    def can_decide(self, samples: int, asked: int) -> bool:
+        """Not where so many samples are missing that no answer could reach `max_entropy`."""
+        limit = self.max_entropy
+        return limit is None or not math.log(samples + 1) < limit <= math.log(asked + 1)
+
     def decide(self, found: Assessment, entropy: float, samples: int) -> tuple[Status, float, str]:
         """The status, the risk to report, and the reason."""
         risk = self.calibrate(found.risk)
+        if math.isnan(risk + entropy):  # it would break no limit
+            raise ValueError("its risk is not a number")
         if self.max_entropy is not None and entropy >= self.max_entropy:
             reason = (
                 f"The answer and its {samples} samples have {len(found.groups)} meanings: entropy "

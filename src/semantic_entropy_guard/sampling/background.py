@@ -8,41 +8,41 @@ import logging
 import threading
 from collections.abc import Callable
 
-logger = logging.getLogger(__name__)
+from semantic_entropy_guard.sampling.forks import per_process
 
-WORKERS = 4
+logger = logging.getLogger(__name__)
+Jobs = set[concurrent.futures.Future[None]]
+
 MAX_WAITING = 1000
 
-_unfinished: set[concurrent.futures.Future[None]] = set()  # of every guard, for the exit
-_lock = threading.Lock()
+_unfinished = per_process(Jobs)  # of every guard, for the exit
+_lock = per_process(threading.Lock)
 
 
 class Background:
-    """A bounded queue of jobs, all of which finish before the process exits."""
+    """A bounded queue of jobs, all of which finish before the process that queued them exits."""
 
-    def __init__(self) -> None:
-        self._pool = concurrent.futures.ThreadPoolExecutor(WORKERS, "semantic-entropy-guard")
-        self._jobs: set[concurrent.futures.Future[None]] = set()
+    def __init__(self, workers: int = 16) -> None:
+        self._pool = per_process(
+            lambda: concurrent.futures.ThreadPoolExecutor(workers, "seguard-background")
+        )
+        self._jobs = per_process(Jobs)
 
     def submit(self, job: Callable[[], object]) -> bool:
         """Queue a job without waiting. False means that the queue is full and it won't run."""
-        with _lock:
-            if len(self._jobs) >= MAX_WAITING:
+        with _lock():
+            if len(self._jobs()) >= MAX_WAITING:
                 return False
-            future = self._pool.submit(_run, job)
-            self._jobs.add(future)
-            _unfinished.add(future)
-        future.add_done_callback(self._forget)
+            future = self._pool().submit(_run, job)
+            self._jobs().add(future)
+            _unfinished().add(future)
+        future.add_done_callback(self._jobs().discard)
+        future.add_done_callback(_unfinished().discard)
         return True
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait for the jobs queued so far. False means that the time ran out."""
-        return _wait(self._jobs, timeout)
-
-    def _forget(self, future: concurrent.futures.Future[None]) -> None:
-        with _lock:
-            self._jobs.discard(future)
-            _unfinished.discard(future)
+        return not concurrent.futures.wait(self._jobs().copy(), timeout).not_done
 
 
 def _run(job: Callable[[], object]) -> None:
@@ -52,15 +52,10 @@ def _run(job: Callable[[], object]) -> None:
         logger.exception("A background check failed")
 
 
-def _wait(jobs: set[concurrent.futures.Future[None]], timeout: float | None = None) -> bool:
-    with _lock:
-        waiting = list(jobs)
-    return not concurrent.futures.wait(waiting, timeout).not_done
-
-
 def _drain() -> None:
-    while not all(job.done() for job in _unfinished.copy()):  # a check may queue an ablation
-        _wait(_unfinished)
+    # A check may queue an ablation.
+    while jobs := [job for job in _unfinished().copy() if not job.done()]:
+        concurrent.futures.wait(jobs)
 
 
 # `atexit` is too late: by then thread pools refuse work, and samples are drawn in them.

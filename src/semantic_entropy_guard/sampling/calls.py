@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 import time
 from collections.abc import Callable, Coroutine, Hashable, Sequence
 from concurrent.futures import Future
@@ -11,19 +12,15 @@ from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-import tenacity
-
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.sampling import failures, threads
+from semantic_entropy_guard.sampling.forks import per_process
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Request, Resampler, Traits
 
 Result = TypeVar("Result")
 
-ATTEMPTS = 3
-_BACKOFF = tenacity.wait_exponential(multiplier=0.25) + tenacity.wait_random(0, 0.25)
-# Requests with the same limit on the same model share a queue, as those of one batch must.
-_queues: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+_PAUSES, _JITTER = (0.25, 0.5), 0.25  # in seconds, before each retry
 
 
 class Stopped(Exception):
@@ -69,29 +66,23 @@ class Caller:
         self, resampler: Resampler, temperature: float | None, choices: int, allowance: Allowance
     ) -> Sequence[Generation]:
         """Raises `Stopped`, or the last error of the model."""
-
-        def is_worth_retrying(error: BaseException) -> bool:
-            if not isinstance(error, Exception) or isinstance(error, Stopped) or self.exhausted:
-                return False
-            return failures.may_pass(error) and not (
-                choices > 1 and failures.may_reject_choices(error)
-            )
-
-        async def back_off(seconds: float) -> None:
+        for pause in () if resampler.traits.retries_itself else _PAUSES:
+            try:
+                return await self._attempt(resampler, temperature, choices, allowance)
+            except Exception as error:
+                seconds = (
+                    pause + random.SystemRandom().uniform(0, _JITTER) + failures.retry_after(error)
+                )
+                if seconds >= allowance.seconds or not self._may_retry(error, choices):
+                    raise
             self._spend(allowance, seconds)
             await asyncio.sleep(seconds)
+        return await self._attempt(resampler, temperature, choices, allowance)
 
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(is_worth_retrying),
-            wait=_pause,
-            sleep=back_off,
-            stop=tenacity.stop_any(
-                tenacity.stop_after_attempt(1 if resampler.traits.retries_itself else ATTEMPTS),
-                lambda state: state.upcoming_sleep >= allowance.seconds,  # type: ignore[arg-type]
-            ),
-            reraise=True,
-        )
-        return await retrying(self._attempt, resampler, temperature, choices, allowance)
+    def _may_retry(self, error: Exception, choices: int) -> bool:
+        if isinstance(error, Stopped) or self.exhausted:
+            return False
+        return failures.may_pass(error) and not (choices > 1 and failures.may_reject_choices(error))
 
     async def _attempt(
         self, resampler: Resampler, temperature: float | None, choices: int, allowance: Allowance
@@ -152,9 +143,10 @@ class Caller:
 def _turn(traits: Traits) -> AbstractAsyncContextManager[object]:
     if not (limit := traits.max_concurrency):
         return nullcontext()
-    return _queues.setdefault((traits.queue_key, limit), asyncio.Semaphore(limit))
+    return _queues().setdefault((traits.queue_key, limit), asyncio.Semaphore(limit))
 
 
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    return _BACKOFF(state) + (failures.retry_after(error) if error else 0)
+@per_process
+def _queues() -> WeakValueDictionary[Hashable, asyncio.Semaphore]:
+    """Requests with the same limit on the same model share a queue, as those of one batch must."""
+    return WeakValueDictionary()

@@ -44,6 +44,7 @@ class Drawer:
         self.caller = Caller(limits)
         self._exact = exact
         self._replies: list[Reply] = []
+        self._response_ids: set[str | None] = set()
 
     @property
     def temperatures(self) -> tuple[float, ...]:
@@ -64,11 +65,12 @@ class Drawer:
     def keep(self, replies: Iterable[Reply], answer: Generation) -> list[Generation]:
         """The samples in these replies, less those that repeat an earlier response."""
         samples: list[Generation] = []
+        self._response_ids.add(answer.response_id)
         for reply in replies:
-            earlier = {kept.choices[0].response_id for kept in self._replies} | {answer.response_id}
-            if reply.choices[0].response_id in earlier - {None}:
+            if (response_id := reply.choices[0].response_id) and response_id in self._response_ids:
                 self.caller.stop("responses came with repeated ids: turn off the proxy's cache")
             else:
+                self._response_ids.add(response_id)
                 self._replies.append(reply)
                 samples += reply.choices
         return samples
@@ -82,6 +84,10 @@ class Drawer:
             no_doubt.set_result(None)
             return no_doubt
         return on_private_loop(self._doubt())
+
+    def close(self) -> None:
+        """No further call is made for this answer."""
+        self.caller.cancel()
 
     @property
     def _habits(self) -> Habits:
@@ -142,7 +148,9 @@ class Drawer:
 
     async def _doubt(self) -> str | None:
         habits, together = self._habits, any(len(reply.choices) > 1 for reply in self._replies)
-        if habits.probe and together not in habits.varies:
+        # A probe on another loop is a parent process's, and will never end here.
+        is_probing = habits.probe and habits.probe.get_loop() is asyncio.get_running_loop()
+        if habits.probe and is_probing and together not in habits.varies:
             await asyncio.wait([habits.probe])  # another request is finding out
         if together not in habits.varies:
             habits.probe = asyncio.create_task(self._probe(together))

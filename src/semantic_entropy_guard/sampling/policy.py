@@ -1,13 +1,17 @@
 """Which answers are checked and how many samples each gets. No I/O happens here."""
 
+import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.errors import SetupError, require_number
+from semantic_entropy_guard.errors import SetupError, is_plain_function, require_number
 
+logger = logging.getLogger(__name__)
+
+MAX_SAMPLES = 1000  # for one answer
 # Cold samples repeat the answer and add little; several providers refuse anything above 1.
 HOT_TEMPERATURES = (1.0, 0.9, 1.0, 0.95, 1.0)
 # Samples in hand after each round.
@@ -43,18 +47,25 @@ class Sampling:
             raise SetupError(f"max_calls must be a whole number from 1, not {self.max_calls!r}.")
         if self.skip_above_logprob is not None:
             require_number("skip_above_logprob", self.skip_above_logprob, -1000, 0)
-        if self.when is not None and not callable(self.when):
-            raise SetupError(f"when must be a function of a Case, not {self.when!r}.")
+        if self.when is not None and not is_plain_function(self.when):
+            raise SetupError(f"when must be a plain function of a Case, not {self.when!r}.")
 
     def reason_to_skip(self, case: Case) -> str | None:
-        if self.when is not None and not self.when(case):
+        if not self._is_wanted(case):
             return "Not checked: the `when` rule left it out."
         limit, logprob = self.skip_above_logprob, case.answer.logprob
         if limit is not None and logprob is not None and logprob > limit:
             return "Not checked: its log-probability is above `skip_above_logprob`."
         if self.rate < 1 and random.SystemRandom().random() >= self.rate:
-            return f"Not checked: only {self.rate:.0%} of answers are."
+            return f"Not checked: only {self.rate * 100:g}% of answers are."
         return None
+
+    def _is_wanted(self, case: Case) -> bool:
+        try:
+            return self.when is None or bool(self.when(case))
+        except Exception:
+            logger.exception("The `when` rule failed, so the answer is checked")
+            return True
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,22 @@ Those threads are daemons, since a pool's would make the process wait for such a
 """
 
 import asyncio
-import os
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
-from threading import Lock, Thread
+from functools import partial
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-Result = TypeVar("Result")
+from semantic_entropy_guard.sampling.forks import per_process
 
-_starting = Lock()
+Result = TypeVar("Result")
+Inbox = SimpleQueue[Callable[[], None]]
+
+IDLE_SECONDS = 10.0  # that a thread waits for another call, before it ends
 _gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
 
 
@@ -28,9 +31,7 @@ def on_private_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
     async def shielded() -> Result:
         return await asyncio.shield(work)
 
-    with _starting:
-        loop = _private_loop(os.getpid())
-    return asyncio.run_coroutine_threadsafe(shielded(), loop)
+    return asyncio.run_coroutine_threadsafe(shielded(), _private_loop())
 
 
 def on_loop(
@@ -48,6 +49,7 @@ def on_loop(
 
 
 def in_thread(work: Callable[[], Result]) -> Future[Result]:
+    """Starts at once: in an idle thread, or else in a new one."""
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
 
@@ -59,24 +61,42 @@ def in_thread(work: Callable[[], Result]) -> Future[Result]:
         except BaseException as error:
             future.set_exception(error)
 
-    Thread(target=copy_context().run, args=(run,), name="seguard-sample", daemon=True).start()
+    try:
+        inbox, _ = _idle().popitem()  # the newest, so that the spare ones run out their time
+    except KeyError:
+        inbox = Inbox()
+        Thread(target=_serve, args=(inbox,), name="seguard-sample", daemon=True).start()
+    inbox.put(partial(copy_context().run, run))
     return future
 
 
 async def off_loop(work: Callable[..., Result], *arguments: object) -> Result:
     """`asyncio.to_thread`, leaving the loop's few threads to the application and its clients."""
-    workers = _workers(os.getpid())
-    return await asyncio.wrap_future(workers.submit(copy_context().run, work, *arguments))
+    return await asyncio.wrap_future(_workers().submit(copy_context().run, work, *arguments))
 
 
-@cache
-def _workers(process_id: int) -> ThreadPoolExecutor:
+def _serve(inbox: Inbox) -> None:
+    while True:
+        try:
+            inbox.get(timeout=IDLE_SECONDS)()
+            _idle()[inbox] = True
+        except Empty:
+            if _idle().pop(inbox, False):  # or else it was just taken, and a call is on its way
+                return
+
+
+@per_process
+def _idle() -> dict[Inbox, bool]:
+    return {}
+
+
+@per_process
+def _workers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(8, "seguard-check")
 
 
-@cache
-def _private_loop(process_id: int) -> asyncio.AbstractEventLoop:
-    """One for each process, because a fork doesn't inherit the thread."""
+@per_process
+def _private_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
 
     def run() -> None:

@@ -50,28 +50,33 @@ class _Int8Linear(nn.Module):
         # AVX2 adds neighbouring products in 16 bits, so two neighbours must fit the range together.
         neighbours = rest[:-1:2] + rest[1::2]
         scale = torch.cat([rest, neighbours]).abs().amax(0).clamp(min=1e-12) / _TOP
-        self.exact, self.others, self.scale = map(nn.Buffer, (exact, others, scale))
-        self.exact_weight = nn.Buffer(weight[exact].contiguous())
+        bias = torch.zeros_like(scale) if layer.bias is None else layer.bias.data
+        self.exact, self.scale = nn.Buffer(exact), nn.Buffer(scale)
+        self.steps = nn.Buffer(others / _TOP)
+        self.exact_weight = nn.Buffer(torch.cat([weight[exact], bias[None]]))
         self.weight = nn.Buffer((rest / scale).round().to(torch.int8).contiguous())
-        self.bias = nn.Buffer(torch.zeros_like(scale) if layer.bias is None else layer.bias.data)
-        self.step = nn.Buffer(torch.tensor(1 / _TOP))
+        self.one = nn.Buffer(torch.tensor(1.0))
         self.zero = nn.Buffer(torch.tensor(_TOP + 1, dtype=torch.uint8))
 
     def forward(self, states: Tensor) -> Tensor:
-        rest = states * self.others
-        peak = torch.maximum(rest.amax(-1, True), -rest.amin(-1, True)) + 1e-12
+        rows = states.flatten(0, -2)
+        in_steps = rows * self.steps
+        step = torch.maximum(in_steps.amax(1), -in_steps.amin(1)) + 1e-12
+        # The exact channels overflow their codes, which their weights of zero then cancel.
         codes = symbolic(
             "QuantizeLinear",
-            (rest / peak, self.step, self.zero),
+            (rows, step, self.zero.expand(step.shape)),
+            {"axis": 0},
             dtype=torch.uint8,
-            shape=states.shape,
+            shape=rows.shape,
         )
         product = symbolic(
             "com.microsoft::MatMulIntegerToFloat",
-            (codes, self.weight, self.step, self.scale, self.zero),
+            (codes, self.weight, self.one, self.scale, self.zero),
             dtype=torch.float32,
-            shape=(*states.shape[:-1], len(self.scale)),
+            shape=(rows.shape[0], self.scale.shape[0]),
             version=1,
         )
-        exact = states.index_select(-1, self.exact)
-        return product * peak + nn.functional.linear(exact, self.exact_weight.T, self.bias)
+        exact = nn.functional.pad(rows.index_select(1, self.exact), (0, 1), value=1)  # for the bias
+        output = torch.addmm(product * step[:, None], exact, self.exact_weight)
+        return output.unflatten(0, states.shape[:-1])

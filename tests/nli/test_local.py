@@ -48,16 +48,23 @@ def test_labels_that_name_no_relation_are_refused(labels):
         label_matrix("m", dict(enumerate(labels)))
 
 
-def test_a_model_that_is_not_nli_is_refused():
+def test_a_model_that_is_not_nli_is_refused(caplog):
     with pytest.raises(SetupError, match="not usable as an NLI model"):
         Models(DEFAULT_EMBEDDER, None).load()
+    assert "runs with PyTorch" not in caplog.text
+
+
+def test_first_use_without_a_network_names_the_model_and_the_fix(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(SetupError, match=r"'never/fetched'.*no network.*give its folder"):
+        Models("never/fetched", None).load()
 
 
 @pytest.mark.parametrize("role", ["NLI", "embedding"])
 def test_a_missing_model_is_named(role, tmp_path):
     missing = tmp_path / "no" / "such"
     models = Models(missing, None) if role == "NLI" else Models(DEFAULT_NLI, missing)
-    with pytest.raises(SetupError, match=f"Could not load the {role} model .*such"):
+    with pytest.raises(SetupError, match=f"Could not load the {role} model .*no such folder"):
         models.load()
 
 

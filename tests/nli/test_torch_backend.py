@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from semantic_entropy_guard.nli.deberta import LeanDeberta
+from semantic_entropy_guard.nli.devices import best_device
 from semantic_entropy_guard.nli.network import as_network
-from semantic_entropy_guard.nli.torch_backend import TorchBackend, best_device
+from semantic_entropy_guard.nli.torch_backend import TorchBackend
 from tests.nli.tiny import random_tokens, tiny_model
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

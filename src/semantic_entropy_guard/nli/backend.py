@@ -11,7 +11,7 @@ Tokens = NDArray[np.int64]  # shaped (input, pair, position), in the order of IN
 
 
 class Encoded(Protocol):
-    """One tokenised pair."""
+    """One tokenised pair or text."""
 
     ids: list[int]
     type_ids: list[int]
@@ -40,14 +40,14 @@ def run_bucketed(backend: Backend, pairs: Sequence[Encoded], pad_id: int) -> NDA
             padding = 0
         buckets[-1].append(index)
 
-    results = []
-    for bucket in buckets:
-        tokens = np.zeros((len(INPUT_NAMES), len(bucket), len(ids[bucket[0]])), dtype=np.int64)
-        tokens[0] = pad_id
-        for row, index in enumerate(bucket):
-            length = len(ids[index])
-            tokens[0, row, :length] = ids[index]
-            tokens[1, row, :length] = 1
-            tokens[2, row, :length] = pairs[index].type_ids
-        results.append(backend.logits(tokens))
+    results = [backend.logits(padded([pairs[i] for i in bucket], pad_id)) for bucket in buckets]
     return np.concatenate(results)[np.argsort(np.concatenate(buckets))]
+
+
+def padded(pairs: Sequence[Encoded], pad_id: int) -> Tokens:
+    rows = [(pair.ids, pair.type_ids) for pair in pairs]
+    tokens = np.zeros((len(INPUT_NAMES), len(rows), max(len(ids) for ids, _ in rows)), np.int64)
+    tokens[0] = pad_id
+    for row, (ids, type_ids) in enumerate(rows):
+        tokens[:, row, : len(ids)] = ids, [1] * len(ids), type_ids
+    return tokens

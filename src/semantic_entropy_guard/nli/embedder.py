@@ -1,13 +1,22 @@
 """An embedder that runs a sentence-transformers model in this process."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sentence_transformers import SentenceTransformer
 
+from semantic_entropy_guard.nli.backend import run_bucketed
 from semantic_entropy_guard.nli.batching import Batcher
+from semantic_entropy_guard.nli.devices import best_device
+from semantic_entropy_guard.nli.fast.cache import NO_FAST_PATH, NoFastPath, Prepared, prepared
 from semantic_entropy_guard.nli.loading import loading
+
+logger = logging.getLogger(__name__)
 
 
 class LocalEmbedder:
@@ -15,13 +24,33 @@ class LocalEmbedder:
 
     def __init__(self, name: str, *, device: str | None = None) -> None:
         self.name = name
-        with loading("embedding model", name):
-            self._model = SentenceTransformer(name, device=device)
-        self._batcher = Batcher(self._embed_merged)
+        self._batcher = Batcher(_encoder(name, device or best_device()))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self._batcher(texts)
-
-    def _embed_merged(self, texts: Sequence[str]) -> NDArray[np.float32]:
         valid = [text.encode(errors="replace").decode() for text in texts]  # no lone surrogates
-        return np.asarray(self._model.encode(valid, show_progress_bar=False), np.float32)
+        return self._batcher(valid) if valid else np.empty((0, 0), np.float32)
+
+
+def load_sentence_model(name: str, device: str) -> Any:
+    from sentence_transformers import SentenceTransformer  # takes seconds
+
+    with loading("embedding model", name):
+        return SentenceTransformer(name, device=device)
+
+
+def embed_prepared(model: Prepared, texts: Sequence[str]) -> NDArray[np.float32]:
+    encoded = model.format.tokenizer.encode_batch([text.strip() for text in texts])
+    return run_bucketed(model.backend, encoded, model.format.pad_id)
+
+
+def _encoder(name: str, device: str) -> Callable[[Sequence[str]], NDArray[np.float32]]:
+    obstacle = None
+    if device == "cpu":
+        try:
+            return partial(embed_prepared, prepared("embedding model", name, "int8"))
+        except NoFastPath as error:
+            obstacle = str(error)
+    model = load_sentence_model(name, device)
+    if obstacle:  # only now, or it would come before the error of a model that doesn't load at all
+        logger.warning(NO_FAST_PATH, name, obstacle)
+    return lambda texts: np.asarray(model.encode(texts, show_progress_bar=False), np.float32)

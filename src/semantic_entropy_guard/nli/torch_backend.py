@@ -7,12 +7,6 @@ from numpy.typing import NDArray
 from semantic_entropy_guard.nli.backend import Tokens
 
 
-def best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
 class TorchBackend:
     def __init__(self, network: torch.nn.Module, device: str, *, exact: bool = False) -> None:
         self._device = torch.device(device)

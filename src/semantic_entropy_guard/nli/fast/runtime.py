@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import torch
 from numpy.typing import NDArray
 
 from semantic_entropy_guard.nli.backend import INPUT_NAMES, Tokens
+from semantic_entropy_guard.nli.devices import cpu_threads
 
 
 class OnnxBackend:
@@ -17,8 +17,8 @@ class OnnxBackend:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = torch.get_num_threads()  # so OMP_NUM_THREADS limits both
-        # Idle threads would spin on the cores that the embedder and the application need.
+        options.intra_op_num_threads = cpu_threads()
+        # Idle threads would spin on the cores that the other model and the application need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
             path,

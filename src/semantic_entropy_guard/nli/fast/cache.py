@@ -1,0 +1,105 @@
+"""Prepares each model's fast path once, however many processes ask for it at the same time."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import onnxruntime
+from filelock import FileLock
+from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError
+
+from semantic_entropy_guard.nli.fast.runtime import OnnxBackend
+from semantic_entropy_guard.nli.loading import naming
+from semantic_entropy_guard.nli.text_format import TextFormat
+
+logger = logging.getLogger(__name__)
+
+Kind = Literal["NLI model", "embedding model"]
+MODEL_FILE = "model.onnx"
+NO_FAST_PATH = "%s has no fast path, and runs with PyTorch: %s"
+_RECIPE = 2  # raise it when a change to the export should reach existing caches
+
+
+class NoFastPath(Exception):
+    """The model could not be prepared. It may still run with PyTorch."""
+
+
+class Prepared(NamedTuple):
+    format: TextFormat
+    backend: OnnxBackend
+
+    @classmethod
+    def open(cls, folder: Path) -> Prepared:
+        return cls(TextFormat.load(folder), OnnxBackend(folder / MODEL_FILE))
+
+
+def prepared(kind: Kind, name: str, precision: str) -> Prepared:
+    """Once it is prepared, this asks no server for anything."""
+    try:
+        folder = cached_assets_path("semantic-entropy-guard", "onnx", _key(kind, name, precision))
+        ready = folder / "ready"
+        if model := _open(ready):  # before the lock, which a read-only cache would refuse
+            return model
+        with FileLock(folder / "lock"):
+            return _open(ready) or _prepare(kind, name, precision, ready)
+    except OSError as error:
+        raise NoFastPath(str(error)) from error
+
+
+def _key(kind: Kind, name: str, precision: str) -> str:
+    """Changes when the weights do: a hub snapshot is named by revision, and a folder is read."""
+    files = sorted([*Path(name).glob("*.*"), *Path(name).glob("[0-9]_*/*.*")])  # and its modules'
+    stamps = [
+        (file.name, file.stat().st_size, file.stat().st_mtime_ns)
+        for file in files
+        if file.is_file()
+    ]
+    source = stamps or _revision(kind, name)
+    identity = (kind, source, precision, onnxruntime.__version__, _RECIPE)
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
+
+
+def _revision(kind: Kind, name: str) -> str:
+    with naming(kind, name):
+        config = try_to_load_from_cache(name, "config.json")
+        try:
+            path = config if isinstance(config, str) else hf_hub_download(name, "config.json")
+            return Path(path).parent.name
+        except HfHubHTTPError as error:  # sentence-transformers knows other names and layouts
+            refusal = str(error)
+    raise NoFastPath(refusal)
+
+
+def _open(ready: Path) -> Prepared | None:
+    try:
+        return Prepared.open(ready)
+    except Exception:  # missing or damaged; the libraries' errors share no base class
+        return None
+
+
+def _prepare(kind: Kind, name: str, precision: str, ready: Path) -> Prepared:
+    logger.warning("Preparing %s for this CPU. This happens once, and takes about a minute.", name)
+    # Each attempt has its own folder: an export can outlive a parent that was killed.
+    draft = Path(tempfile.mkdtemp(prefix="draft-", dir=ready.parent))
+    try:
+        module = f"{__package__}.export"
+        command = [sys.executable, "-P", "-m", module, kind, name, precision, str(draft)]
+        export = subprocess.run(command, capture_output=True, check=False)
+        if export.returncode:
+            last_line = export.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise NoFastPath(last_line or f"the export ended with status {export.returncode}")
+        shutil.rmtree(ready, ignore_errors=True)
+        draft.chmod(0o755)  # an image is often built by one user and run by another
+        draft.rename(ready)
+    finally:
+        for leftover in ready.parent.glob("draft-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+    return Prepared.open(ready)

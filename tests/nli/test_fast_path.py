@@ -1,0 +1,84 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from semantic_entropy_guard.nli.embedder import LocalEmbedder, load_sentence_model
+from semantic_entropy_guard.nli.fast import cache as fast
+from semantic_entropy_guard.nli.local import LocalJudge
+from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER
+from tests.nli.tiny import random_tokens, save_with_tokenizer, tiny_model
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(fast, "cached_assets_path", lambda *_: tmp_path / "cache")
+    (tmp_path / "cache").mkdir()
+    return tmp_path / "cache"
+
+
+def test_a_damaged_cache_is_rebuilt_once_for_all_who_wait(cache, tmp_path, monkeypatch):
+    model, tokens = tiny_model("bert"), random_tokens(3, 9)
+    folder = save_with_tokenizer(model, tmp_path / "model")
+    (cache / "ready").mkdir()
+    (cache / "ready" / "model.onnx").write_bytes(b"half a file")
+    exports, run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda *a, **k: exports.append(a) or run(*a, **k))
+
+    with ThreadPoolExecutor(3) as pool:
+        backends = list(
+            pool.map(lambda _: fast.prepared("NLI model", folder, "int8").backend, range(3))
+        )
+
+    assert len(exports) == 1
+    assert not list(cache.glob("draft*"))
+    expected = model(*torch.from_numpy(tokens)).logits.detach()
+    for backend in backends:
+        np.testing.assert_allclose(backend.logits(tokens), expected, atol=0.1)
+
+
+def test_new_weights_in_a_folder_are_prepared_anew(tmp_path):
+    before = fast._key("NLI model", save_with_tokenizer(tiny_model(seed=0), tmp_path), "int8")
+    assert before == fast._key("NLI model", str(tmp_path), "int8")
+    assert before != fast._key(
+        "NLI model", save_with_tokenizer(tiny_model(seed=1), tmp_path), "int8"
+    )
+
+
+def test_without_a_usable_cache_pytorch_takes_over(tmp_path, monkeypatch, caplog):
+    def read_only(*_):
+        raise PermissionError("read-only file system")
+
+    monkeypatch.setattr(fast, "cached_assets_path", read_only)
+    judge = LocalJudge(save_with_tokenizer(tiny_model(), tmp_path), device="cpu")
+    assert judge.backend.description == "PyTorch on cpu, float32"
+    assert judge.judge([("the shop is open", "the shop is closed")]).sum() == pytest.approx(1)
+    assert "read-only file system" in caplog.text
+
+
+def test_the_prepared_embedder_gives_the_librarys_vectors(default_judge, caplog):
+    texts = ["PARIS", "", "The refund window is 30 days.", "巴黎 🦒", "A long text goes on. " * 200]
+    found = LocalEmbedder(DEFAULT_EMBEDDER, device="cpu").embed(texts)
+    expected = load_sentence_model(DEFAULT_EMBEDDER, "cpu").encode(texts)
+    assert "no fast path" not in caplog.text
+    np.testing.assert_allclose(np.inner(found, found), np.inner(expected, expected), atol=0.02)
+    assert (found * expected).sum(axis=1).min() > 0.99
+
+
+@pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="needs no GPU")
+def test_prepared_models_start_without_pytorch_or_a_network(default_judge):
+    script = (
+        "import sys; from semantic_entropy_guard import SemanticEntropyGuard; "
+        "guard = SemanticEntropyGuard(); "
+        "verdict = guard.score(question='Where?', answer='Rome', samples=['Oslo']); "
+        "print(verdict.status, {'torch', 'transformers'} & set(sys.modules))"
+    )
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=offline, capture_output=True, text=True
+    )
+    assert (run.stdout, run.stderr) == ("flagged set()\n", "")

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from importlib.util import find_spec
 from numbers import Real
 
@@ -42,4 +43,15 @@ def is_plain_function(value: object) -> bool:
 
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise SetupError(f'This needs an extra: run pip install ".[{extra}]" in a clone.')
+        raise SetupError(missing_extra(extra))
+
+
+def missing_extra(extra: str) -> str:
+    """Names the extra's packages, so that the command works however this one was installed."""
+    from importlib.metadata import requires  # slow to import
+
+    lines = [line.partition(";") for line in requires("semantic-entropy-guard") or ()]
+    packages = [
+        f'"{name}"' for name, _, marker in lines if re.search(rf"['\"]{extra}['\"]", marker)
+    ]
+    return f"This needs the {extra} extra. Run: pip install {' '.join(packages)}"

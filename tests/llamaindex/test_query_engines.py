@@ -272,7 +272,7 @@ import semantic_entropy_guard.integrations.llamaindex
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "30 days\n"
-    assert 'pip install ".[llamaindex]"' in done.stderr
+    assert 'pip install "llama-index-core' in done.stderr
 
 
 @pytest.mark.parametrize(("reply", "shown"), [("It is 30 days.", True), ("It is 90 days.", False)])

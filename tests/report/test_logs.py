@@ -133,7 +133,7 @@ def test_a_missing_extra_is_named(tmp_path):
         "from semantic_entropy_guard.cli import main; main(['demo', '--report', 'page.html'])"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path)
-    assert 'pip install ".[report]"' in run.stderr and not run.stdout
+    assert "the report extra. Run: pip install" in run.stderr and not run.stdout
 
 
 def test_a_long_log_says_which_answers_it_lists(report, tmp_path, monkeypatch):

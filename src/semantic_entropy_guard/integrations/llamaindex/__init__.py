@@ -2,8 +2,10 @@
 
 from importlib.util import find_spec
 
+from semantic_entropy_guard.errors import missing_extra
+
 if not (find_spec("llama_index") and find_spec("llama_index.core")):
-    raise ImportError('This needs LlamaIndex: run pip install ".[llamaindex]" in a clone.')
+    raise ImportError(missing_extra("llamaindex"))
 
 from semantic_entropy_guard.integrations.llamaindex.evaluator import SemanticEntropyEvaluator
 from semantic_entropy_guard.integrations.llamaindex.shadow import ShadowHandler

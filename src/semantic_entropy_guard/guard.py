@@ -126,7 +126,7 @@ class SemanticEntropyGuard(GuardStep):
             tools: For a LlamaIndex agent, a `ToolRule` for each tool, by name, that needs one.
         """
         if any(cls.__module__.startswith("workflows.") for cls in type(target).__mro__):
-            from semantic_entropy_guard.integrations.llamaindex.agents import wrap_agent
+            from semantic_entropy_guard.integrations.llamaindex.agent.wrap import wrap_agent
 
             if llm or question or evidence or extract or include_verdict or stream != "checked":
                 raise SetupError("For an agent, guard.wrap takes only tools=.")

@@ -4,11 +4,8 @@ import pytest
 from llama_index.core.evaluation import BatchEvalRunner
 from llama_index.core.instrumentation import get_dispatcher
 
-from semantic_entropy_guard.integrations.llamaindex import (
-    SemanticEntropyEvaluator,
-    ShadowHandler,
-    recorder,
-)
+from semantic_entropy_guard.integrations.llamaindex import SemanticEntropyEvaluator, ShadowHandler
+from semantic_entropy_guard.integrations.llamaindex.capture import recorder
 from tests.llamaindex.parts import (
     GUESS,
     POLICY,

@@ -19,8 +19,8 @@ def resampler_of(llm: Any) -> Resampler:
     if isinstance(model, Model):
         return ModelResampler(ModelCall(model, "", arguments), {}, str)
     if any(cls.__module__ == "llama_index.core.llms.llm" for cls in type(llm).__mro__):
-        from semantic_entropy_guard.integrations.llamaindex.replay import StepResampler
-        from semantic_entropy_guard.integrations.llamaindex.steps import Step
+        from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step
+        from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
 
         return StepResampler(llm, Step(""), None).asking("")
     raise SetupError(

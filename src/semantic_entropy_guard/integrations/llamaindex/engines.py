@@ -13,11 +13,18 @@ from llama_index.core.schema import QueryType
 from llama_index.core.tools import BaseTool
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.llamaindex import delivery, recorder
-from semantic_entropy_guard.integrations.llamaindex.memory import HeldMemory
+from semantic_entropy_guard.integrations.llamaindex.agent.tool import wrap_tool
+from semantic_entropy_guard.integrations.llamaindex.capture import recorder
+from semantic_entropy_guard.integrations.llamaindex.check import Review
+from semantic_entropy_guard.integrations.llamaindex.deliver.memory import HeldMemory
+from semantic_entropy_guard.integrations.llamaindex.deliver.response import (
+    ChatStream,
+    aone_token,
+    one_token,
+    streamed,
+)
+from semantic_entropy_guard.integrations.llamaindex.options import Options
 from semantic_entropy_guard.integrations.llamaindex.request import arun, run
-from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
-from semantic_entropy_guard.integrations.llamaindex.tool import wrap_tool
 from semantic_entropy_guard.verdict import Guarded
 
 
@@ -105,13 +112,13 @@ class GuardedChatEngine(BaseChatEngine):
         if self.options.live:
             ask = partial(self.engine.stream_chat, message, *args, **kwargs)
             return run(Review(self.options, self.engine, message), ask)
-        return self._streamed(self._turn(message, *args, **kwargs), delivery.one_token)
+        return self._streamed(self._turn(message, *args, **kwargs), one_token)
 
     async def astream_chat(self, message: str, *args: Any, **kwargs: Any) -> Any:
         if self.options.live:
             ask = partial(self.engine.astream_chat, message, *args, **kwargs)
             return await arun(Review(self.options, self.engine, message), ask)
-        return self._streamed(await self._aturn(message, *args, **kwargs), delivery.aone_token)
+        return self._streamed(await self._aturn(message, *args, **kwargs), aone_token)
 
     def reset(self) -> None:
         self.engine.reset()
@@ -144,7 +151,7 @@ class GuardedChatEngine(BaseChatEngine):
         return engine, memory
 
     def _streamed(self, result: Guarded[Any], tokens: Callable[[Any], Any]) -> Any:
-        stream = delivery.streamed(delivery.ChatStream, result.output, tokens(result.output))
+        stream = streamed(ChatStream, result.output, tokens(result.output))
         return _output(Guarded(stream, result.verdict), self.options)
 
 

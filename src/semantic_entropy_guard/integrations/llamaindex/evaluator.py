@@ -10,9 +10,9 @@ from llama_index.core.response_synthesizers import BaseSynthesizer, CompactAndRe
 
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.llamaindex import recorder
-from semantic_entropy_guard.integrations.llamaindex.replay import StepResampler
-from semantic_entropy_guard.integrations.llamaindex.steps import Step, plain_model, text_of
+from semantic_entropy_guard.integrations.llamaindex.capture import recorder
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, plain_model, text_of
+from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
 from semantic_entropy_guard.verdict import Status
 
 if TYPE_CHECKING:

@@ -13,14 +13,19 @@ from llama_index.core.base.response.schema import (
 from llama_index.core.chat_engine.types import StreamingAgentChatResponse
 
 from semantic_entropy_guard.decision.actions import SUMMARY_KEY
-from semantic_entropy_guard.integrations.llamaindex import delivery
-from semantic_entropy_guard.integrations.llamaindex.recorder import (
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import (
     Stream,
     arecorded,
     recorded,
     within,
 )
-from semantic_entropy_guard.integrations.llamaindex.review import Review
+from semantic_entropy_guard.integrations.llamaindex.check import Review
+from semantic_entropy_guard.integrations.llamaindex.deliver.response import (
+    aone_token,
+    deliver,
+    one_token,
+    streamed,
+)
 from semantic_entropy_guard.verdict import Guarded, Verdict
 
 
@@ -62,11 +67,11 @@ def _whole(response: Any) -> Any:
 
 
 def _finish(review: Review, response: Any, whole: Any, verdict: Verdict) -> Guarded[Any]:
-    shown = delivery.deliver(review, whole, verdict)
+    shown = deliver(review, whole, verdict)
     if isinstance(response, StreamingResponse):
-        shown = delivery.streamed(StreamingResponse, shown, delivery.one_token(shown))
+        shown = streamed(StreamingResponse, shown, one_token(shown))
     elif isinstance(response, AsyncStreamingResponse):
-        shown = delivery.streamed(AsyncStreamingResponse, shown, delivery.aone_token(shown))
+        shown = streamed(AsyncStreamingResponse, shown, aone_token(shown))
     return Guarded(shown, verdict)
 
 
@@ -94,6 +99,6 @@ def _live(review: Review, response: Any, *, is_async: bool) -> Any:
                 yield token
             stream.metadata[SUMMARY_KEY] = (await review.ajudge(whole())).summary()
 
-    stream = delivery.streamed(type(response), response, atokens() if is_async else tokens())
+    stream = streamed(type(response), response, atokens() if is_async else tokens())
     stream.metadata = dict(stream.metadata or {})
     return stream

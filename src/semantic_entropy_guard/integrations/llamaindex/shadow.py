@@ -11,12 +11,18 @@ from llama_index.core.chat_engine.types import BaseChatEngine, StreamingAgentCha
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from pydantic import PrivateAttr
 
-from semantic_entropy_guard.integrations.llamaindex import recorder
+from semantic_entropy_guard.integrations.llamaindex.capture import recorder
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import (
+    Stream,
+    keep_in,
+    scope,
+)
+from semantic_entropy_guard.integrations.llamaindex.check import Review
 from semantic_entropy_guard.integrations.llamaindex.engines import (
     GuardedChatEngine,
     GuardedQueryEngine,
 )
-from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
+from semantic_entropy_guard.integrations.llamaindex.options import Options
 from semantic_entropy_guard.sampling.background import Background
 
 if TYPE_CHECKING:
@@ -43,7 +49,7 @@ class ShadowHandler(NullSpanHandler):
         self, id_: str, bound_args: BoundArguments, instance: Any = None, **_: Any
     ) -> None:
         if (
-            recorder.scope.get() is None
+            scope.get() is None
             and recorder.method_of(id_) in ("query", "chat")
             and isinstance(instance, BaseQueryEngine | BaseChatEngine)
             and not isinstance(instance, GuardedQueryEngine | GuardedChatEngine)
@@ -51,21 +57,21 @@ class ShadowHandler(NullSpanHandler):
             review = Review(self._options, instance, recorder.query_in(bound_args))
             self._reviews[id_] = review
             review.trace.on_chat_streamed = partial(self._check_later, review)
-            recorder.scope.set(review.scope)
+            scope.set(review.scope)
 
     def span_exit(  # type: ignore[override]
         self, id_: str, instance: Any = None, result: Any = None, err: Any = None, **_: Any
     ) -> None:
         # A chat engine reads its own stream, in a thread or a task that inherits the scope.
         if recorder.method_of(id_) == "write_response_to_history" and err is None:
-            current = recorder.scope.get()
+            current = scope.get()
             if current and current.trace.on_chat_streamed:
                 current.trace.on_chat_streamed(instance.response)
         if (review := self._reviews.pop(id_, None)) is None:
             return
-        recorder.scope.set(None)
-        if isinstance(result, recorder.Stream):
-            recorder.keep_in(review.scope, result)
+        scope.set(None)
+        if isinstance(result, Stream):
+            keep_in(review.scope, result)
             tokens: Any = result.response_gen
             follow: Any = self._afollow if isinstance(tokens, AsyncIterator) else self._follow
             result.response_gen = follow(review, tokens)

@@ -7,7 +7,7 @@ from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 
 from semantic_entropy_guard.decision.actions import Actions
-from semantic_entropy_guard.integrations.llamaindex.steps import text_of
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import text_of
 from semantic_entropy_guard.verdict import Guarded
 
 

@@ -7,7 +7,7 @@ from llama_index.core.llms import LLM
 from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.capture.prompts import find_question, other_text, take_passages
 from semantic_entropy_guard.case import Passage
-from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace
 
 
 def answering(trace: Trace, text: str) -> list[Step]:

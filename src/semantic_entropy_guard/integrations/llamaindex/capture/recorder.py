@@ -1,9 +1,7 @@
 """Records a request through LlamaIndex's instrumentation, which shows the live objects."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from inspect import BoundArguments, Parameter
 from threading import Lock
 from typing import Any
@@ -11,7 +9,6 @@ from weakref import WeakValueDictionary
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
 from llama_index.core.base.base_retriever import BaseRetriever
-from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
 from llama_index.core.instrumentation.events.llm import (
     LLMChatInProgressEvent,
@@ -26,22 +23,8 @@ from llama_index_instrumentation import get_dispatcher
 
 from semantic_entropy_guard.capture.passages import passage_of
 from semantic_entropy_guard.case import Passage
-from semantic_entropy_guard.integrations.llamaindex.steps import Call, ModelResponse, Step, Trace
-
-Stream = StreamingResponse | AsyncStreamingResponse
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Where in a request the running code is."""
-
-    trace: Trace
-    query: str = ""
-    step: Step | None = None
-    call: Call | None = None
-
-
-scope: ContextVar[Scope | None] = ContextVar("semantic_entropy_scope", default=None)
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, keep_in, scope
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, ModelResponse, Step
 
 _open: dict[str, tuple[Scope, Scope]] = {}  # by span: the scopes around it and in it
 _streaming: WeakValueDictionary[str, Call] = WeakValueDictionary()  # tokens outlast their span
@@ -55,42 +38,6 @@ def install() -> None:
         if not any(isinstance(handler, _Spans) for handler in root.span_handlers):
             root.add_span_handler(_Spans())
             root.add_event_handler(_Tokens())
-
-
-@contextmanager
-def within(inner: Scope) -> Iterator[None]:
-    token = scope.set(inner)
-    try:
-        yield
-    finally:
-        scope.reset(token)
-
-
-def recorded(tokens: Iterator[str], inner: Scope) -> Iterator[str]:
-    """A stream calls the model only as it is read, so the scope has to go with it."""
-    while True:
-        with within(inner):
-            token = next(tokens, None)
-        if token is None:
-            return
-        yield token
-
-
-async def arecorded(tokens: AsyncIterator[str], inner: Scope) -> AsyncIterator[str]:
-    while True:
-        with within(inner):
-            token = await anext(tokens, None)
-        if token is None:
-            return
-        yield token
-
-
-def keep_in(inner: Scope, response: Any) -> None:
-    """Record what a streaming response does when it is read."""
-    if isinstance(response, Stream):
-        tokens: Any = response.response_gen
-        follow: Any = arecorded if isinstance(tokens, AsyncIterator) else recorded
-        response.response_gen = follow(tokens, inner)
 
 
 def method_of(span_id: str) -> str:

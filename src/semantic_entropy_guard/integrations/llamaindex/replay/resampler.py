@@ -1,7 +1,7 @@
 """Takes a step again on a copy of the model: one call, or a synthesizer on the same passages."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,19 +10,17 @@ from typing import Any
 
 from llama_index.core.llms import LLM, ChatMessage, TextBlock
 from llama_index.core.llms.structured_llm import StructuredLLM
-from pydantic import BaseModel
 
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations import providers
-from semantic_entropy_guard.integrations.llamaindex.recorder import Scope, within
-from semantic_entropy_guard.integrations.llamaindex.steps import Call, Step, Trace, text_of
-from semantic_entropy_guard.integrations.providers.responses import described, unreadable
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, within
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, Step, Trace, text_of
+from semantic_entropy_guard.integrations.llamaindex.replay.responses import generations
+from semantic_entropy_guard.integrations.providers.responses import unreadable
 from semantic_entropy_guard.integrations.providers.server_side import require_replayable
 from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request, Traits
-
-_NO_ANSWER = "Empty Response"  # a synthesizer's words for a blank answer
 
 
 class StepResampler:
@@ -148,23 +146,6 @@ class StepResampler:
                 raise call.error
 
 
-def generations(text: str, calls: list[Call]) -> list[Generation]:
-    """The text that these calls led to, then any further choices of a single response."""
-    text = "" if text == _NO_ANSWER else text
-    responses = [_plain(call.response.raw if call.response else None) for call in calls]
-    firsts = [described(text, _with_choice(raw, 0)) for raw in responses]
-    if len(calls) != 1:
-        cut_off, tokens = any(g.cut_off for g in firsts), sum(g.tokens for g in firsts)
-        response_id = firsts[0].response_id if firsts else None
-        return [Generation(text, cut_off=cut_off, tokens=tokens, response_id=response_id)]
-    # LlamaIndex reads only the first choice.
-    for index in range(1, len(responses[0].get("choices") or ())):
-        details = _with_choice(responses[0], index) | {"usage": None}
-        other = details.get("text") or (details.get("message") or {}).get("content")
-        firsts.append(described(other or "", details))
-    return firsts
-
-
 def _variables(call: Call) -> list[str]:
     """The texts that fill a template, with the context last, where added evidence goes."""
     names = [name for name, value in call.arguments.items() if isinstance(value, str)]
@@ -178,17 +159,6 @@ def _edited(message: ChatMessage, texts: Iterator[str]) -> ChatMessage:
     others = [block for block in message.blocks if not isinstance(block, TextBlock)]
     block = TextBlock(text=text if text.strip() else "-")  # providers refuse a blank message
     return message.model_copy(update={"blocks": [*others, block]})
-
-
-def _with_choice(raw: dict[str, Any], index: int) -> dict[str, Any]:
-    choice: dict[str, Any] = _plain(raw["choices"][index]) if raw.get("choices") else {}
-    return raw | {"usage": _plain(raw.get("usage"))} | choice
-
-
-def _plain(raw: Any) -> dict[str, Any]:
-    if isinstance(raw, BaseModel):
-        return raw.model_dump(warnings=False)
-    return dict(raw) if isinstance(raw, Mapping) else {}
 
 
 def _with_model(synthesizer: Any, model: LLM) -> Any:

@@ -22,10 +22,14 @@ from semantic_entropy_guard.agents.step import Gate, Ruling
 from semantic_entropy_guard.agents.transcript import Transcript
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.llamaindex import recorder
-from semantic_entropy_guard.integrations.llamaindex.dialects import Functions, ReAct
-from semantic_entropy_guard.integrations.llamaindex.replay import StepResampler
-from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace
+from semantic_entropy_guard.integrations.llamaindex.agent.dialects import Functions, ReAct
+from semantic_entropy_guard.integrations.llamaindex.capture import recorder
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import (
+    Scope,
+    within,
+)
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace
+from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
 from semantic_entropy_guard.sampling.resampler import Request
 
 # A blocked call is redirected to this tool, which also works where an AgentWorkflow runs the tools.
@@ -90,7 +94,7 @@ def wrap_agent(agent: Any, gate: Gate) -> Any:
 
         async def _get_response(self, *arguments: Any) -> ChatResponse:
             step = Step("")
-            with recorder.within(recorder.Scope(Trace(), step=step)):
+            with within(Scope(Trace(), step=step)):
                 response = await super()._get_response(*arguments)
             return await _checked(gate, _turn.get(), step, response)
 

@@ -7,8 +7,9 @@ from llama_index.core.tools import ToolOutput, adapt_to_async_tool
 
 from semantic_entropy_guard.agents.notices import WHOLE_OUTPUT, marked
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.llamaindex import recorder
-from semantic_entropy_guard.integrations.llamaindex.review import Options, Review
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import within
+from semantic_entropy_guard.integrations.llamaindex.check import Review
+from semantic_entropy_guard.integrations.llamaindex.options import Options
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.verdict import Verdict
 
@@ -25,7 +26,7 @@ def wrap_tool(tool: Any, options: Options) -> Any:
 
     def call(*args: Any, **kwargs: Any) -> ToolOutput:
         review = begin(*args, *kwargs.values())
-        with recorder.within(review.scope):
+        with within(review.scope):
             output = inner.call(*args, **kwargs)
         if not review.trace.steps:
             return deliver(output, review.give_up(output.content, _NO_CALL))
@@ -33,7 +34,7 @@ def wrap_tool(tool: Any, options: Options) -> Any:
 
     async def acall(*args: Any, **kwargs: Any) -> ToolOutput:
         review = begin(*args, *kwargs.values())
-        with recorder.within(review.scope):
+        with within(review.scope):
             output = await inner.acall(*args, **kwargs)
         if not review.trace.steps:
             return deliver(output, await off_loop(review.give_up, output.content, _NO_CALL))

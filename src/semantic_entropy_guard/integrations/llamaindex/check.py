@@ -2,58 +2,37 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from llama_index.core.chat_engine import SimpleChatEngine
 from llama_index.core.chat_engine.types import BaseChatEngine
-from llama_index.core.llms import LLM
 from llama_index.core.query_engine import CustomQueryEngine
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 from llama_index_instrumentation.span import active_span_id
 
 from semantic_entropy_guard.capture.prompts import other_text
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.checking.checker import Checker, HeadStart
+from semantic_entropy_guard.checking.checker import HeadStart
 from semantic_entropy_guard.checking.listener import checker_for
-from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS, Hints
-from semantic_entropy_guard.integrations.llamaindex import grounds
-from semantic_entropy_guard.integrations.llamaindex.recorder import Scope
-from semantic_entropy_guard.integrations.llamaindex.replay import StepResampler, generations
-from semantic_entropy_guard.integrations.llamaindex.steps import (
+from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
+from semantic_entropy_guard.integrations.llamaindex.capture import grounds
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import (
     Call,
     Step,
     Trace,
-    plain_model,
     text_of,
 )
+from semantic_entropy_guard.integrations.llamaindex.options import Options
+from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
+from semantic_entropy_guard.integrations.llamaindex.replay.responses import generations
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.verdict import Verdict
 
 _Check = tuple[Case, StepResampler, HeadStart | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options(Hints):
-    """Mostly the arguments of `SemanticEntropyGuard.wrap`."""
-
-    checker: Checker
-    actions: Actions
-    llm: LLM | None = None
-    include_verdict: bool = False
-    live: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.llm, LLM | None):
-            raise SetupError(f"llm must be a LlamaIndex LLM, not {type(self.llm).__name__}.")
-
-    @property
-    def model(self) -> LLM | None:
-        return self.llm and plain_model(self.llm)
 
 
 class Review:

@@ -20,10 +20,10 @@ from llama_index.core.tools import ToolOutput
 
 from semantic_entropy_guard.capture.prompts import take_passages
 from semantic_entropy_guard.decision.actions import SUMMARY_KEY
-from semantic_entropy_guard.integrations.llamaindex import grounds
-from semantic_entropy_guard.integrations.llamaindex.recorder import Stream, scope
-from semantic_entropy_guard.integrations.llamaindex.review import Review
-from semantic_entropy_guard.integrations.llamaindex.steps import Step, Trace, text_of
+from semantic_entropy_guard.integrations.llamaindex.capture import grounds
+from semantic_entropy_guard.integrations.llamaindex.capture.scope import Stream, scope
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace, text_of
+from semantic_entropy_guard.integrations.llamaindex.check import Review
 from semantic_entropy_guard.verdict import Verdict
 
 _QueryResponse = Response | PydanticResponse | Stream

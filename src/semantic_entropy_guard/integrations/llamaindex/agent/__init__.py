@@ -1,0 +1,1 @@
+"""Agents, workflows of agents, and their tools."""

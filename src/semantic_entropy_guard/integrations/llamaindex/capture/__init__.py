@@ -1,0 +1,1 @@
+"""Records what a request did, and finds what its answer rests on."""

@@ -1,0 +1,1 @@
+"""Hands on what the verdict allows, and nothing else."""

@@ -1,0 +1,1 @@
+"""Takes a recorded step again."""

@@ -19,6 +19,7 @@ class HallucinationError(Exception):
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict)  # as the only argument, so that the error can be pickled
         self.verdict = verdict
+        self.results: list[object] | None = None  # of its whole batch, with errors in their places
 
     def __str__(self) -> str:
         return f"The answer was withheld as {self.verdict.status} (verdict {self.verdict.id})."

@@ -227,7 +227,9 @@ def test_a_branch_that_refuses_without_a_model_is_delivered():
         (lambda guard: guard.invoke("an answer"), "no chain before it"),
         (lambda guard: guard.wrap("gpt"), "not str"),
         (lambda guard: guard.wrap(sure(), llm="gpt"), "llm must be"),
-        (lambda guard: guard.wrap(sure(), question="q"), "question must be"),
+        (lambda guard: guard.wrap(sure(), question="q"), r"lambda value: value\['q'\]"),
+        (lambda guard: sure().invoke("x", {"callbacks": [guard]}), r"guard\.callback"),
+        (lambda guard: guard.wrap(sure(), evidence=lambda _: {"a": "b"}).invoke("x"), "evidence="),
         (lambda guard: guard.wrap(sure(), stream=True), "stream must be"),
         (lambda guard: guard.wrap(sure(), question=len).invoke("x"), "must return text"),
         (lambda guard: guard.wrap(sure(), evidence=len).invoke("x"), "evidence= must return"),
@@ -268,7 +270,24 @@ def test_schemas_pass_through():
     for guarded in (guard.wrap(chain), chain | guard):
         assert guarded.get_input_jsonschema() == chain.get_input_jsonschema()
         assert guarded.config_specs == chain.config_specs
-    assert guard.wrap(chain).get_output_jsonschema() == chain.get_output_jsonschema()
+        assert guarded.get_output_jsonschema() == chain.get_output_jsonschema()
+        assert guarded.OutputType == chain.OutputType
+    assert (sure() | guard).OutputType == sure().OutputType
+
+
+async def test_a_decorated_function_is_called_as_it_was():
+    guard, models = scripted_guard(), {"sure": sure(), "guessing": guessing()}
+
+    @guard.wrap
+    def ask(question, model="sure"):
+        return models[model].invoke(question).text
+
+    @guard.wrap
+    async def aask(question, config):
+        return (await models["guessing"].ainvoke(question, config)).text
+
+    assert [ask(QUESTION), ask(question=QUESTION), ask.invoke(QUESTION)] == [SURE] * 3
+    assert [ask(QUESTION, "guessing"), await aask(QUESTION)] == [REPLY] * 2
 
 
 @pytest.mark.parametrize(("make", "shown"), [(sure, SURE), (guessing, REPLY)])

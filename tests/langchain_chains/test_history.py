@@ -144,6 +144,10 @@ def node_of(llm):
     return lambda state: {"messages": [llm.invoke(state["messages"])]}
 
 
+def calling(chain):
+    return lambda state: chain.invoke(state)
+
+
 def commanding(llm):
     return lambda state: Command(update={"messages": [llm.invoke(state["messages"])]})
 
@@ -191,14 +195,20 @@ def test_version_3_events_of_a_graph(way, make, shown):
     assert ["".join(m.text) for m in graph.stream_events(ASKED, version="v3").messages] == [shown]
 
 
+def test_a_piped_guard_as_a_node_is_refused_with_the_way_that_works():
+    with pytest.raises(SetupError, match=r"Make guard\.wrap\(chain\) the node"):
+        graph_of(node_of(guessing()) | scripted_guard()).invoke(ASKED)
+
+
 def test_the_original_graph_is_left_unguarded():
     graph = graph_of(node_of(guessing()))
     scripted_guard().wrap(graph)
     assert GUESS in graph.invoke(ASKED)["messages"][-1].text
 
 
+@pytest.mark.parametrize("way", ["graph", "pipe"])
 @pytest.mark.parametrize(("make", "written"), [(sure, SURE), (guessing, "")])
-def test_tokens_that_a_node_writes_itself_are_held(make, written):
+def test_tokens_that_a_node_writes_itself_are_held(make, written, way):
     llm = make()
 
     def node(state):
@@ -209,8 +219,17 @@ def test_tokens_that_a_node_writes_itself_are_held(make, written):
             text += chunk.text
         return {"messages": [AIMessage(text)]}
 
-    items = scripted_guard().wrap(graph_of(node)).stream(ASKED, stream_mode="custom")
-    assert "".join(items) == "Working. " + written
+    guard = scripted_guard()
+    graph = guard.wrap(graph_of(node)) if way == "graph" else graph_of(calling(node | guard))
+    assert "".join(graph.stream(ASKED, stream_mode="custom")) == "Working. " + written
+
+
+async def test_a_subgraph_before_a_guard_streams_no_guess():
+    graph = graph_of(calling(graph_of(node_of(guessing())) | scripted_guard()))
+    options = {"stream_mode": EVERY_MODE, "subgraphs": True}
+    items = [*graph.stream(ASKED, **options), *[i async for i in graph.astream(ASKED, **options)]]
+    assert GUESS not in repr(items)
+    assert REPLY in repr(items)
 
 
 class State(TypedDict, total=False):
@@ -295,7 +314,8 @@ def test_an_agent_runs_its_tool_once_and_the_tool_call_never_looks_checked(way, 
     assert (verdicts[-1].question, verdicts[-1].evidence) == (QUESTION, (POLICY,))
 
 
-def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard():
+@pytest.mark.parametrize("way", ["graph", "pipe"])
+def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard(way):
     saver, llm, grader = InMemorySaver(), guessing(), saying("relevant")
 
     def answer(state):
@@ -306,9 +326,11 @@ def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard():
         grader.invoke(state["messages"])
         return state
 
-    builder = StateGraph(MessagesState).add_sequence([answer, grade]).add_edge(START, "answer")
     guard, verdicts = watched()
-    messages = guard.wrap(builder.compile(checkpointer=saver)).invoke(ASKED, SESSION)["messages"]
+    steps = [("answer", answer if way == "graph" else calling(answer | guard)), grade]
+    graph = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "answer").compile(saver)
+    graph = guard.wrap(graph) if way == "graph" else graph
+    messages = graph.invoke(ASKED, SESSION)["messages"]
     assert [message.text for message in messages] == [QUESTION, REPLY]
     assert GUESS not in repr([saver.storage, saver.writes, saver.blobs])
     assert len(verdicts) == 1

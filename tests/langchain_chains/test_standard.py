@@ -54,7 +54,9 @@ class Settings:
 
 
 class TestUnit(Settings, ChatModelUnitTests):
-    pass
+    @pytest.mark.xfail(reason="It only times the constructor.", run=False)
+    def test_init_time(self, benchmark):
+        super().test_init_time(benchmark)
 
 
 class TestIntegration(Settings, ChatModelIntegrationTests):

@@ -6,10 +6,11 @@ from operator import itemgetter
 
 import pytest
 from langchain_classic.callbacks import AsyncIteratorCallbackHandler
-from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler, UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessageChunk
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableParallel
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from semantic_entropy_guard import HallucinationError, Verdict
 from tests.langchain_chains.parts import (
@@ -125,6 +126,33 @@ def test_a_token_handler_gets_only_what_the_user_may_see(way, make, shown, on_mo
     llm = make(streaming=True, callbacks=[screen] if on_model else None)
     WAYS[way](llm, scripted_guard()).invoke(QUESTION, {"callbacks": [] if on_model else [screen]})
     assert screen.text == shown
+
+
+class ChatWindow(RunCollectorCallbackHandler):
+    """Some chat interfaces build their handler on a tracer."""
+
+    text = ""
+
+    def on_llm_new_token(self, token, **_):
+        self.text += token
+
+
+def test_a_tracer_that_shows_tokens_is_held_too(caplog):
+    window = ChatWindow()
+    (rag(guessing(streaming=True)) | scripted_guard()).invoke(QUESTION, {"callbacks": [window]})
+    assert window.text == REPLY
+    assert not caplog.records
+
+
+def test_a_token_handler_can_still_count_what_a_hidden_draft_cost():
+    class Counter(Screen, UsageMetadataCallbackHandler):
+        text, __init__ = "", UsageMetadataCallbackHandler.__init__
+
+    counter, guard = Counter(), scripted_guard(temperatures=[1.0] * 3)
+    guard.wrap(saying("Some notes.") | StrOutputParser() | guessing()).invoke(
+        QUESTION, {"callbacks": [counter]}
+    )
+    assert (counter.text, counter.usage_metadata["scripted"]["total_tokens"]) == (REPLY, 50)
 
 
 async def test_an_iterator_handler_is_not_ended_by_an_early_sample():

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 
 import pytest
 from langchain_core.output_parsers import (
@@ -111,7 +112,7 @@ def test_with_the_verdict_nothing_raises_and_nothing_leaks(mode):
     assert GUESS not in repr(result.output)
 
 
-@pytest.mark.parametrize("mode", ["tool calling", "json mode"])
+@pytest.mark.parametrize("mode", ["tool calling", "tools parser", "json mode"])
 def test_a_guarded_model_checks_structures_too(mode):
     write, read, _ = MODES[mode]
     guard = scripted_guard()
@@ -141,10 +142,36 @@ def test_lists_and_numbers_are_traced_to_their_call():
         (Chat(script=guesses("red, {}")) | split | guard).invoke("Which colours?")
 
 
-def test_one_flagged_document_leaves_the_rest_of_a_batch():
+def extractor():
     guess = guessing(as_tool).script
-    llm = Chat(script=lambda m: guess(m) if "torn" in m[-1].text else as_tool("30 days"))
-    chain = scripted_guard().wrap(llm.with_structured_output(Refund))
-    first, second, third = chain.batch(["whole", "torn", "whole"], return_exceptions=True)
-    assert first == third == Refund(window="30 days")
-    assert isinstance(second, HallucinationError)
+    return Chat(script=lambda m: guess(m) if "torn" in m[-1].text else as_tool("30 days"))
+
+
+DOCUMENTS, WHOLE = ["torn", *["whole"] * 4], [Refund(window="30 days")] * 4
+ONE_BY_ONE = {"max_concurrency": 1}  # so that the rest are yet to start when the first is flagged
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_one_flagged_document_leaves_the_rest_of_a_batch(way):
+    chain = WAYS[way](extractor().with_structured_output(Refund), scripted_guard())
+    with pytest.raises(HallucinationError) as in_sync:
+        chain.batch(DOCUMENTS, ONE_BY_ONE)
+    with pytest.raises(HallucinationError) as in_async:
+        await chain.abatch(DOCUMENTS, ONE_BY_ONE)
+    for first, *rest in (
+        in_sync.value.results,
+        pickle.loads(pickle.dumps(in_async.value)).results,
+        chain.batch(DOCUMENTS, return_exceptions=True),
+    ):
+        assert (first.verdict.status, rest) == ("flagged", WHOLE)
+
+
+async def test_results_as_they_complete_come_before_the_error():
+    chain, results = scripted_guard().wrap(extractor()).with_structured_output(Refund), []
+    with pytest.raises(HallucinationError):
+        for _, result in chain.batch_as_completed(DOCUMENTS, ONE_BY_ONE):
+            results.append(result)
+    with pytest.raises(HallucinationError):
+        async for _, result in chain.abatch_as_completed(DOCUMENTS, ONE_BY_ONE):
+            results.append(result)
+    assert results == WHOLE * 2

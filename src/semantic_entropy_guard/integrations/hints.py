@@ -1,7 +1,7 @@
 """What users tell `guard.wrap` about one application, in any framework."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +25,11 @@ class Hints:
             if function is not None and (
                 not callable(function) or inspect.iscoroutinefunction(function)
             ):
-                raise SetupError(f"{name} must be a plain function, not {function!r}.")
+                key = function if isinstance(function, str) else "key"
+                raise SetupError(
+                    f"{name} must be a plain function, such as {name}=lambda value: "
+                    f"value[{key!r}], not {function!r}."
+                )
 
     def own_question(self, given: Any) -> str | None:
         question = None if self.question is None else self.question(given)
@@ -42,7 +46,7 @@ class Hints:
             found = _text(self.evidence(given))
         else:
             found = _text(self.evidence(given, output))
-        is_many = isinstance(found, Iterable) and not isinstance(found, str)
+        is_many = isinstance(found, Iterable) and not isinstance(found, str | Mapping)
         texts = [_text(item) for item in found] if is_many else [found] if found else []
         if not all(isinstance(text, str) for text in texts):
             raise SetupError("evidence= must return a text, or a list of texts or documents.")

@@ -41,6 +41,12 @@ class GuardedChatModel(BaseChatModel):
     async def abatch(self, inputs: list[Any], *args: Any, **kwargs: Any) -> list[Any]:
         return await self.guarded.abatch(inputs, *args, **kwargs)
 
+    def batch_as_completed(self, inputs: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
+        return self.guarded.batch_as_completed(inputs, *args, **kwargs)
+
+    def abatch_as_completed(self, inputs: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
+        return self.guarded.abatch_as_completed(inputs, *args, **kwargs)
+
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:

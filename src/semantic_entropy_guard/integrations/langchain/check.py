@@ -136,6 +136,11 @@ class Review:
             "the output matches no model call's text; if the chain transforms the answer, pass "
             "extract= to guard.wrap"
         )
+        if not self._recorder.calls:
+            cause = (
+                "no LangChain model was heard writing it; call one in place of a provider's own "
+                "client, and pass `config` on to one that is called in another thread"
+            )
         return self.give_up(given, output, cause)
 
     def _bare_case(self, given: Any, output: Any) -> Case:

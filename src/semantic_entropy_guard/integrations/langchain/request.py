@@ -6,19 +6,21 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, cast
 
-from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached, remove_from
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
 from semantic_entropy_guard.integrations.langchain.check import Review
-from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Held, Hold, StandIns
-from semantic_entropy_guard.integrations.langchain.deliver.output import deliver
+from semantic_entropy_guard.integrations.langchain.deliver.graph_streams import (
+    held_in_graph,
+    is_in_graph,
+)
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold, StandIns
+from semantic_entropy_guard.integrations.langchain.deliver.output import Judged, deliver
 from semantic_entropy_guard.integrations.langchain.options import Options
-
-_RUNTIME = "__pregel_runtime"  # in the config of whatever runs in a graph
 
 
 class Request:
@@ -43,7 +45,7 @@ class Request:
         recorder.guard_run_id = manager.parent_run_id
         if not live:
             manager.set_handlers(hold.streams(manager.handlers))
-            config = _with_graph_streams_held(config, hold)
+            config = {**config, **held_in_graph(config, hold)}
         request = cls(options, recorder, {**config, "callbacks": manager})
         # A graph's node finds its config only here. The context is the guard's own run's.
         var_child_runnable_config.set(request.config)
@@ -62,6 +64,11 @@ class Request:
         """For a step, whose chain has run up to it."""
         around = [r for r in recorders(_manager(config)) if r.guarding]
         if not around or around[-1].guard_run_id is not None:
+            if is_in_graph(config):
+                raise SetupError(
+                    "LangGraph takes a node's chain apart, so the guard found no chain before it. "
+                    "Make guard.wrap(chain) the node, or wrap the compiled graph."
+                )
             raise SetupError(
                 "The guard found no chain before it, and so no model call to resample. Write "
                 "`chain | guard` or guard.wrap(chain), or use guard.score for a recorded answer."
@@ -70,14 +77,13 @@ class Request:
 
     def input(self, given: Any) -> Any:
         """A node that appends its answer to the state it was given would get past the guard."""
-        in_graph = _RUNTIME in self.config.get("configurable", {})
-        return detached(given) if in_graph else given
+        return detached(given) if is_in_graph(self.config) else given
 
     def finish(self, given: Any, output: Any) -> Any:
         stand_ins: StandIns = self.recorder.blanks()
         try:
             judged = self.review.judge(given, output)
-            output, stand_ins = deliver(self.options, self.recorder, output, judged)
+            output, stand_ins = self._deliver(given, output, judged)
             return output
         finally:
             self.hold.release(stand_ins)
@@ -86,11 +92,20 @@ class Request:
         stand_ins: StandIns = self.recorder.blanks()
         try:
             judged = await self.review.ajudge(given, output)
-            delivery = partial(deliver, self.options, self.recorder, output, judged)
+            delivery = partial(self._deliver, given, output, judged)
             output, stand_ins = await asyncio.to_thread(delivery)  # on_flag may block
             return output
         finally:
             await self.hold.arelease(stand_ins)
+
+    def _deliver(self, given: Any, output: Any, judged: Judged) -> tuple[Any, StandIns]:
+        try:
+            return deliver(self.options, self.recorder, output, judged)
+        finally:
+            # A step comes too late to hand a node a copy of its state.
+            if self.recorder.guard_run_id is None and is_in_graph(self.config):
+                withheld = [a for a, v in judged if not self.options.actions.delivers(v)]
+                remove_from(given, [p for a in withheld for p in (a.places | a.echoes).values()])
 
     @property
     def hold(self) -> Hold:
@@ -103,23 +118,3 @@ class Request:
 
 def _manager(config: RunnableConfig) -> BaseCallbackManager:
     return cast(BaseCallbackManager, config["callbacks"])  # always one, inside a traced run
-
-
-class _Writer(BaseCallbackHandler):
-    """LangGraph's custom stream as a handler, so that it can be held like one."""
-
-    def __init__(self, write: Any) -> None:
-        self._write = write
-
-    def on_text(self, text: Any, **_: Any) -> None:
-        self._write(text)
-
-
-def _with_graph_streams_held(config: RunnableConfig, hold: Hold) -> RunnableConfig:
-    """In a graph's node, text can also leave by the stream writer or a subgraph's updates."""
-    configurable = dict(config.get("configurable", {}))
-    configurable.pop("__pregel_stream", None)
-    if (runtime := configurable.get(_RUNTIME)) is not None:
-        writer = Held(_Writer(runtime.stream_writer), hold, text_only=False).on_text
-        configurable[_RUNTIME] = runtime.override(stream_writer=writer)
-    return {**config, "configurable": configurable}

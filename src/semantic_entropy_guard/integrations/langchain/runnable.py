@@ -1,25 +1,26 @@
 """The guard as a step of a chain, and as a wrapper around one."""
 
+import inspect
+import sys
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableConfig, get_config_list
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
+from semantic_entropy_guard.integrations.langchain.deliver.batches import FinishesBatches
 from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
 from semantic_entropy_guard.integrations.langchain.deliver.output import worst
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
 
-Configs = RunnableConfig | list[RunnableConfig] | None
-
 NAME = "SemanticEntropyGuard"
 _MODEL_METHODS = ("bind_tools", "with_structured_output")
 
 
-class OneChunk(Runnable[Any, Any]):
+class OneChunk(FinishesBatches):
     """Runs as one traced step, whose stream is its whole output."""
 
     name: str | None = NAME
@@ -81,6 +82,27 @@ class GuardStep(OneChunk):
         request = Request.before(self._options, config)
         return await request.afinish(request.recorder.inputs[0], given)
 
+    @property
+    def OutputType(self) -> Any:
+        chain = _chain_before(self)
+        return Any if chain is None else chain.OutputType
+
+    def get_output_schema(self, config: RunnableConfig | None = None) -> Any:
+        return (_chain_before(self) or super()).get_output_schema(config)
+
+
+def _chain_before(step: GuardStep) -> Runnable[Any, Any] | None:
+    """The rest of the sequence that is asking its last step for a type, if one is.
+
+    One guard ends many chains, and only the calling frame says which. Without it the type is `Any`.
+    """
+    names = sys._getframe(2).f_locals
+    asking = names.get("self")
+    steps = asking.steps if isinstance(asking, RunnableSequence) else names.get("steps")
+    if not isinstance(steps, list) or len(steps) < 2 or steps[-1] is not step:
+        return None
+    return RunnableSequence(*steps[:-1]) if len(steps) > 2 else steps[0]
+
 
 class GuardedRunnable(OneChunk):
     """`guard.wrap(chain)`."""
@@ -97,14 +119,6 @@ class GuardedRunnable(OneChunk):
         with Request.around(self.bound, self.options, config, in_loop=True) as request:
             output = await self.bound.ainvoke(request.input(given), request.config, **kwargs)
             return await request.afinish(given, output)
-
-    def batch(self, inputs: list[Any], config: Configs = None, **kwargs: Any) -> list[Any]:
-        guarded, configs = self._for_batch(get_config_list(config, len(inputs)))
-        return Runnable.batch(guarded, inputs, configs, **kwargs)
-
-    async def abatch(self, inputs: list[Any], config: Configs = None, **kwargs: Any) -> list[Any]:
-        guarded, configs = self._for_batch(get_config_list(config, len(inputs)))
-        return await Runnable.abatch(guarded, inputs, configs, **kwargs)
 
     def _for_batch(
         self, configs: list[RunnableConfig]
@@ -146,6 +160,18 @@ class GuardedRunnable(OneChunk):
         if self.options.include_verdict:
             return super().get_output_schema(config)
         return self.bound.get_output_schema(config)
+
+
+class GuardedFunction(GuardedRunnable):
+    """`@guard.wrap`: still called as the function was."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        function = getattr(self.bound, "func", None) or vars(self.bound)["afunc"]
+        names = list(inspect.signature(function).parameters)
+        named = dict(zip(names[: len(args)], args, strict=True), **kwargs)
+        given, config = named.pop(names[0]), named.pop("config", None)
+        run = self.invoke if hasattr(self.bound, "func") else self.ainvoke
+        return run(given, config, **named)
 
 
 class LiveRunnable(GuardedRunnable):

@@ -6,14 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, BaseLLM
-from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableLambda
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import BaseTool
 
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable, LiveRunnable
+from semantic_entropy_guard.integrations.langchain.runnable import (
+    GuardedFunction,
+    GuardedRunnable,
+    LiveRunnable,
+)
 from semantic_entropy_guard.integrations.langchain.tool import wrap_tool
 
 
@@ -34,6 +38,8 @@ def wrap_runnable(
         options = replace(options, llm=core)
     if live:
         return LiveRunnable(runnable, options)
+    if isinstance(runnable, RunnableLambda):
+        return GuardedFunction(runnable, options)
     if not (isinstance(core, RunnableWithMessageHistory) or _is_state_graph(core)):
         if options.include_verdict or not isinstance(core, BaseChatModel):
             return GuardedRunnable(runnable, options)

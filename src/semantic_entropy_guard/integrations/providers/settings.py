@@ -122,6 +122,6 @@ def _copied(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _nested(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield settings
-    for key, value in settings.items():
-        if key in _PASS_THROUGH and isinstance(value, dict):
-            yield from _nested(value)
+    for key in sorted(_PASS_THROUGH.intersection(settings)):
+        if isinstance(settings[key], dict):
+            yield from _nested(settings[key])

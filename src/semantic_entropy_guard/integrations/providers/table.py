@@ -8,6 +8,7 @@ Add a row for a model of your own:
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, get_args
 
 from semantic_entropy_guard.errors import SetupError, require_number
@@ -73,13 +74,18 @@ class Quirk:
                 require_number(name, getattr(self, name), low)
 
     def matches(self, settings: ModelSettings) -> bool:
-        classes = (f"{cls.__module__}.{cls.__name__}" for cls in type(settings.model).__mro__)
+        kind: type = type(settings.model)
         return bool(
-            any(re.search(self.classes, name) for name in classes)
-            and re.search(self.model, settings.name, re.IGNORECASE)
-            and re.search(self.endpoint, settings.endpoint)
+            _has_class(kind, self.classes)
+            and (not self.model or re.search(self.model, settings.name, re.IGNORECASE))
+            and (not self.endpoint or re.search(self.endpoint, settings.endpoint))
             and (self.when is None or self.when(settings))
         )
+
+
+@lru_cache(maxsize=4096)  # every row is tried for every sample
+def _has_class(kind: type, pattern: str) -> bool:
+    return any(re.search(pattern, f"{cls.__module__}.{cls.__name__}") for cls in kind.__mro__)
 
 
 _LLAMA_INDEX = r"^llama_index\.llms\."

@@ -9,11 +9,13 @@ from semantic_entropy_guard.integrations.langchain.capture.call import Call
 from semantic_entropy_guard.integrations.langchain.capture.chain_parts import has_model
 from semantic_entropy_guard.integrations.langchain.capture.matching import (
     Answer,
+    Places,
     find_answers,
     likely_places,
 )
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import parts
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.capture.unheard import is_unheard
 from semantic_entropy_guard.integrations.langchain.options import Options
 
 _QUERY_WORDS = ("query", "queries", "question")
@@ -26,12 +28,14 @@ def locate(options: Options, recorder: Recorder, given: Any, output: Any) -> lis
         return [Answer(call, {}) for call in decided]
     if not calls:
         if options.scope == "node":
-            return []
+            places = likely_places(output, given)
+            return _untraced(places if is_unheard(recorder.owner, given, places.values()) else {})
         if options.scope == "output" and not (options.llm or has_model(recorder.owner)):
             raise SetupError(
                 "The chain made no LangChain model call, so there is nothing to resample. Guard a "
                 "chain that calls a chat model or LLM, and pass `config` on to one that is called "
-                "in another thread. For answers that you already have, use guard.score."
+                "in another thread. The guard goes after the model: `chain | guard`. For answers "
+                "that you already have, use guard.score."
             )
     named = [call for call in calls if call.request.model is options.model]
     answers = find_answers(output, calls, given, recorder.queries)
@@ -43,15 +47,39 @@ def locate(options: Options, recorder: Recorder, given: Any, output: Any) -> lis
         answers = [a for a in answers if a.call in named] or [Answer(c, own) for c in named]
     elif named:
         answers = [a for a in answers if a.call in named] or [Answer(named[-1], {})]
+    elif answers:
+        checked = [a for a in answers if options.scope != "node" or not _is_query(a)]
+        return checked + _untraced(_beside(answers, calls, recorder.queries, given, output))
     elif options.scope == "node":
-        if answers or not likely_places(output, given):
-            return [answer for answer in answers if not _is_query(answer)]
-    elif not answers and calls and calls[-1].shown is not None:
+        return _untraced(likely_places(output, given))
+    elif calls and calls[-1].shown is not None:
         return [Answer(calls[-1], {})]  # a guard further in withheld it
-    answers = answers or [Answer(None, {})]
+    if not answers:
+        return _untraced(likely_places(output, given) or {(): output})
     for answer in answers:
         answer.places = answer.places or likely_places(output, given) or {(): output}
     return answers
+
+
+def _untraced(places: Places) -> list[Answer]:
+    return [Answer(None, {path: part}) for path, part in places.items()]
+
+
+def _beside(
+    answers: list[Answer], calls: list[Call], queries: list[str], given: Any, output: Any
+) -> Places:
+    """An answer changed past recognition, where only a label or a query was traced."""
+    traced = {answer.call for answer in answers}
+    lost = any(call not in traced and call.text not in queries for call in calls)
+    if not lost or any(answer.is_named for answer in answers):
+        return {}
+    taken = {path for answer in answers for path in answer.places}
+    return {
+        path: part
+        for path, part in likely_places(output, given).items()
+        if not any(path[:n] in taken for n in range(len(path) + 1))
+        and not any(getattr(part, "text", part) in call.prompt_text for call in calls)
+    }
 
 
 def _finished(calls: list[Call]) -> list[Call]:

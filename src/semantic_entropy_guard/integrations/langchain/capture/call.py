@@ -43,11 +43,19 @@ class Call:
     def prompt_text(self) -> str:
         return "\n".join(message.text for message in self.messages)
 
+    @cached_property
+    def _prompt_lines(self) -> frozenset[str]:
+        return frozenset(self.prompt_text.splitlines())
+
     @property
     def text(self) -> str:
         """The output as the rest of the chain saw it, without any reasoning."""
         if self.shown is not None:
             return self.shown
+        return "" if self.output is None else self._output_text
+
+    @cached_property
+    def _output_text(self) -> str:
         output = self.output or ""
         return without_reasoning(output if isinstance(output, str) else str(output.text))
 
@@ -72,7 +80,9 @@ class Call:
         text = self.text
         if not text or text not in other.prompt_text:
             return False
-        shared = {line for line in self.prompt_text.splitlines() if line not in text}
+        shared = {line for line in self._prompt_lines & other._prompt_lines if line not in text}
+        if not any(text in line or "\n" in text for line in shared):
+            return True
         return text in "\n".join(x for x in other.prompt_text.splitlines() if x not in shared)
 
 

@@ -1,12 +1,14 @@
 """What a chain is made of, as far as can be seen without running it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
+from langchain_core.output_parsers import JsonOutputToolsParser
 from langchain_core.prompts import BasePromptTemplate
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
 
 
@@ -39,3 +41,14 @@ def components(runnable: Any, *, in_functions: bool = False) -> Iterator[Any]:
 
 def has_model(runnable: Any) -> bool:
     return any(isinstance(c, BaseLanguageModel) for c in components(runnable, in_functions=True))
+
+
+def parses_calls_to(tools: Any, runnable: Any) -> bool:
+    """Whether a model with these tools is followed by a parser, so that its calls are data."""
+    return any(
+        isinstance(parser, JsonOutputToolsParser)
+        and getattr(model, "kwargs", {}).get("tools") == tools
+        for part in components(runnable)
+        if isinstance(part, RunnableSequence)
+        for model, parser in pairwise(part.steps)
+    )

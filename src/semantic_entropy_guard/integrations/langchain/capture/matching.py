@@ -1,6 +1,5 @@
 """Works out which model calls became a chain's output, and where in it their text is."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -14,10 +13,9 @@ from pydantic.v1 import BaseModel as BaseModelV1
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import Path, parts
 from semantic_entropy_guard.text.reasoning import without_reasoning
+from semantic_entropy_guard.text.words import WORD
 
 _ANSWER_KEYS = {"answer", "generation", "messages", "output", "reply", "response", "result", "text"}
-# Scripts without spaces are compared by character.
-_WORD = re.compile(r"[^\W\u0e00-\u0eff\u3000-\u9fff]+|\w")
 _MIN_SHARED_WORDS = 0.75
 _MAX_HELPER_WORDS = 15  # a label or a query; anything longer may be shown as an answer
 _SAME = 2.0  # above any degree of likeness
@@ -32,6 +30,11 @@ class Answer:
     call: Call | None
     places: Places  # where the output holds it
     echoes: Places = field(default_factory=dict)  # other parts that would give it away
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the output holds it under a key that answers usually have."""
+        return any(_ANSWER_KEYS.intersection(path) for path in self.places)
 
     @property
     def structured(self) -> bool:
@@ -86,22 +89,26 @@ def find_answers(
             elif likeness[call] and call.feeds(best) and call.text not in queries:
                 # A model that polishes a guess would polish it alike every time.
                 owned[call][path] = part
-    for call, echo in echoes.items():
-        for later in calls[calls.index(call) + 1 :]:
-            if call.feeds(later):
-                echo |= owned[later]
-    found = [Answer(call, owned[call], echoes[call]) for call in calls if owned[call]]
+    shown = [call for call in calls if owned[call]]
+    for n, call in enumerate(shown):
+        for later in filter(call.feeds, shown[n + 1 :]):
+            echoes[call] |= owned[later]
+    found = [Answer(call, owned[call], echoes[call]) for call in shown]
     return _without_helpers(found, queries)
 
 
 def likely_places(output: Any, given: Any) -> Places:
     """Where an output that matches no call seems to hold its answer."""
     passed_through = _identities(given)
-    for path, part in reversed(list(parts(output))):
-        is_named = isinstance(part, str) and bool(_ANSWER_KEYS.intersection(path[-1:]))
-        if (is_named or isinstance(part, AIMessage)) and id(part) not in passed_through:
-            return {path: part}
-    return {}
+    new = {path: part for path, part in parts(output) if id(part) not in passed_through}
+    texts = {p: part for p, part in new.items() if isinstance(part, str) and _names_answer(p)}
+    messages = [(path, part) for path, part in new.items() if isinstance(part, AIMessage)]
+    return texts | dict(messages[-1:])
+
+
+def _names_answer(path: Path) -> bool:
+    is_source = path[-1:] == ("text",) and any(isinstance(key, int) for key in path)
+    return bool(_ANSWER_KEYS.intersection(path[-1:])) and not is_source
 
 
 def _identities(value: Any) -> set[int]:
@@ -111,7 +118,7 @@ def _identities(value: Any) -> set[int]:
 def _without_helpers(answers: list[Answer], queries: Sequence[str]) -> list[Answer]:
     """Drop rewritten queries, and the brief steps before and after a call named the answer."""
     answers = [a for a in answers if a.call and a.call.text not in queries] or answers
-    named = [a for a in answers if any(_ANSWER_KEYS.intersection(path) for path in a.places)]
+    named = [answer for answer in answers if answer.is_named]
 
     def helps(answer: Answer) -> bool:
         call = answer.call
@@ -184,4 +191,4 @@ def _is_parsed(part: Any, data: Any) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.casefold()))
+    return set(WORD.findall(text.casefold()))

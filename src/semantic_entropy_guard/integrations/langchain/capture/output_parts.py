@@ -50,6 +50,14 @@ def detached(state: Any) -> Any:
     return exchanged(copy.copy(state), lists)
 
 
+def remove_from(state: Any, unwanted: Iterable[Any]) -> None:
+    """Take these objects out of the lists of a state that could not be `detached` in time."""
+    identities = set(map(id, unwanted))
+    for _, part in _children(state):
+        if identities and type(part) is list:
+            part[:] = [item for item in part if id(item) not in identities]
+
+
 def _children(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, BaseMessage | Document):
         return ()

@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import UUID
 
+import langchain_core
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, ToolMessage
 
 from semantic_entropy_guard.capture.passages import Ranking, passage_of
+from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold
+from semantic_entropy_guard.integrations.langchain.deliver.messages import stand_in
 
 
 class Recorder(BaseCallbackHandler):
@@ -19,7 +22,7 @@ class Recorder(BaseCallbackHandler):
     Args:
         manager: The callbacks that the run is about to start with. The recorder joins them.
         hold: Given where a guard will decide on the run's output.
-        owner: The runnable that the run is of.
+        owner: The runnable that the run is of, or its steps before the guard.
     """
 
     run_inline = True
@@ -56,11 +59,20 @@ class Recorder(BaseCallbackHandler):
 
     def blanks(self) -> dict[UUID | None, AIMessage | str]:
         """Stand-ins that hide the text of every call, other than a search query."""
-        return {
-            call.run_id: "" if isinstance(call.request.prompt, str) else AIMessage("")
-            for call in self.calls
-            if call.text not in self.queries
-        }
+        queries = set(self.queries)
+        return {call.run_id: _blank(call) for call in self.calls if call.text not in queries}
+
+    def on_llm_start(self, *args: Any, **_: Any) -> None:
+        """Heard only where the hook missed the model: it takes recorders off those that it sees."""
+        if self.guarding:
+            self.raise_error = True  # LangChain would only log it
+            raise SetupError(
+                "A model run began whose model the guard can't see, and so can't resample. Call a "
+                "LangChain chat model or LLM. If this is one, the guard doesn't know this version "
+                f"of langchain-core ({langchain_core.__version__}): install an earlier one."
+            )
+
+    on_chat_model_start = on_llm_start
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **_: Any) -> None:
         self.run_id = self.run_id or run_id
@@ -107,6 +119,12 @@ class Recorder(BaseCallbackHandler):
                     passage_of(d.page_content, d.metadata, id=d.id, score=s) for d, s in found
                 )
                 self.ranking.add(ranked, ranks=ranks)
+
+
+def _blank(call: Call) -> AIMessage | str:
+    if isinstance(call.output, AIMessage):
+        return stand_in(call.output, "")  # a handler that shows tokens may count them too
+    return "" if isinstance(call.request.prompt, str) else AIMessage("")
 
 
 def _scored(item: Any) -> tuple[Document, object] | None:

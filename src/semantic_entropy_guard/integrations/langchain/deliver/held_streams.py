@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.callbacks.manager import ahandle_event, handle_event
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import (
@@ -17,7 +17,7 @@ from langchain_core.outputs import (
     GenerationChunk,
     LLMResult,
 )
-from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
+from langchain_core.tracers.base import BaseTracer
 
 from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
 from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
@@ -27,7 +27,8 @@ StandIns = Mapping[UUID | None, AIMessage | str]
 
 _TOKEN, _END = "on_llm_new_token", "on_llm_end"
 _TEXT_EVENTS = (_TOKEN, "on_stream_event", _END)
-_IGNORES_TOKENS = (BaseCallbackHandler.on_llm_new_token, AsyncCallbackHandler.on_llm_new_token)
+_TOKEN_METHODS = (_TOKEN, "_on_llm_new_token", "on_stream_event")
+_BASE_MODULES = {BaseCallbackHandler.__module__, *(c.__module__ for c in BaseTracer.__mro__)}
 
 
 def is_stream(handler: BaseCallbackHandler) -> bool:
@@ -36,11 +37,9 @@ def is_stream(handler: BaseCallbackHandler) -> bool:
 
 
 def _shows_tokens(handler: BaseCallbackHandler) -> bool:
-    """Whether it is an application's own token handler, which may write to a screen."""
-    handler = _unwrapped(handler)
-    return type(handler).on_llm_new_token not in _IGNORES_TOKENS and not (
-        is_stream(handler) or isinstance(handler, BaseTracer | AsyncBaseTracer)
-    )
+    """Whether it has code of its own for tokens, as a chat interface's handler or tracer does."""
+    classes = (c for c in type(_unwrapped(handler)).__mro__ if c.__module__ not in _BASE_MODULES)
+    return not is_stream(handler) and any(n in vars(c) for c in classes for n in _TOKEN_METHODS)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,42 @@
+"""Refuses a model call whose answer would be saved before a guard could withhold it."""
+
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.runnables.history import RunnableWithMessageHistory
+
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
+
+
+class _Store(BaseCallbackHandler):
+    """Marks the runs inside a graph with a checkpointer, or a chain with memory."""
+
+    ignore_chat_model = ignore_llm = ignore_chain = True
+
+
+def mark_if_storing(runnable: Any, manager: BaseCallbackManager, config: Any) -> None:
+    if _stores_answers(runnable, config):
+        manager.add_handler(_Store(), inherit=True)
+
+
+def _stores_answers(runnable: Any, config: Any) -> bool:
+    settings = getattr(runnable, "__dict__", {})
+    checkpointer = settings.get("checkpointer", False)
+    if checkpointer is None and isinstance(config, dict):  # a subgraph uses its parent's
+        return config.get("configurable", {}).get("__pregel_checkpointer") is not None
+    return checkpointer not in (None, False) or hasattr(settings.get("memory"), "save_context")
+
+
+def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder]) -> None:
+    """Stop a model call whose answer would be saved before the nearest guard sees it."""
+    guard = next((recorder for recorder in reversed(around) if recorder.guarding), None)
+    for handler in manager.handlers if guard else ():
+        listener = getattr(getattr(handler, "_arg_on_end", None), "__self__", None)
+        stores = isinstance(handler, _Store) or isinstance(listener, RunnableWithMessageHistory)
+        if stores and guard and guard.withholds and handler not in guard.outside:
+            raise SetupError(
+                "This chain saves the answer to its history, memory or checkpoint before the guard "
+                "could withhold it. Guard further in: call guard.wrap on the "
+                "RunnableWithMessageHistory or the compiled graph itself, or on the model in it."
+            )

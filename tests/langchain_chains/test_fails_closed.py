@@ -1,0 +1,147 @@
+"""An answer that the guard didn't see being written, or can't trace, never passes."""
+
+import threading
+from functools import partial
+
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.runnables import RunnableParallel
+from langgraph.graph import START, MessagesState, StateGraph
+
+from semantic_entropy_guard import SetupError
+from semantic_entropy_guard.integrations.langchain import hook
+from tests.langchain_chains.parts import (
+    POLICY,
+    QUESTION,
+    REPLY,
+    SURE,
+    Completion,
+    guessing,
+    prompted,
+    rag,
+    saying,
+    sure,
+    watched,
+)
+from tests.support import scripted_guard
+
+ASKED = {"messages": [("user", QUESTION)]}
+TEXT = StrOutputParser()
+
+
+def graph_of(node):
+    return StateGraph(MessagesState).add_node("answer", node).add_edge(START, "answer").compile()
+
+
+GUARDED = {
+    "pipe": lambda llm, guard: rag(llm) | guard,
+    "wrap": lambda llm, guard: guard.wrap(rag(llm)),
+    "model": lambda llm, guard: rag(guard.wrap(llm)),
+    "graph": lambda llm, guard: (
+        (lambda _: ASKED) | guard.wrap(graph_of(lambda _: {"messages": [llm.invoke(QUESTION)]}))
+    ),
+}
+
+
+@pytest.mark.parametrize("way", GUARDED)
+@pytest.mark.parametrize(
+    ("name", "blind"), [("_MAX_FRAMES", 0), ("_prompts", lambda *_: [])], ids=["frames", "names"]
+)
+async def test_a_langchain_whose_frames_have_changed_is_refused(way, name, blind, monkeypatch):
+    monkeypatch.setattr(hook, name, blind)
+    for llm in (guessing(), guessing(Completion)):
+        chain = GUARDED[way](llm, scripted_guard())
+        with pytest.raises(SetupError, match=r"can't see|no chain before it"):
+            chain.invoke(QUESTION)
+        with pytest.raises(SetupError, match=r"can't see|no chain before it"):
+            await chain.ainvoke(QUESTION)
+
+
+@pytest.mark.parametrize(
+    "build", [lambda guard: guard | rag(guessing()), lambda guard: prompted() | guard | guessing()]
+)
+def test_a_guard_before_the_model_is_refused(build):
+    with pytest.raises(SetupError, match="goes after the model"):
+        build(scripted_guard()).invoke(QUESTION)
+
+
+class Client:
+    """Takes the place of a provider's own client."""
+
+    __module__ = "openai._client"
+
+    def create(self, _):
+        return "".join(reversed("skeew arbez 101"))
+
+
+CLIENT, LLM = Client(), guessing()
+
+
+def by_client(state):
+    return {"messages": [AIMessage(CLIENT.create(state))]}
+
+
+def in_a_thread(state):
+    said = []
+    thread = threading.Thread(target=lambda: said.append(LLM.invoke(state["messages"])))
+    thread.start()
+    thread.join()
+    return {"messages": said}
+
+
+class Desk:
+    def __init__(self):
+        self.client = Client()
+
+    def answer(self, state):
+        return {"messages": [AIMessage(f"We say: {self.client.create(state)}")]}
+
+
+@pytest.mark.parametrize(
+    "node", [by_client, in_a_thread, Desk().answer, partial(lambda state: by_client(state))]
+)
+def test_a_nodes_answer_from_a_model_that_was_not_heard_is_withheld(node):
+    guard, verdicts = watched()
+    assert guard.wrap(graph_of(node)).invoke(ASKED)["messages"][-1].text == REPLY
+    assert [(v.status, "`config`" in v.reason) for v in verdicts] == [("unverified", True)]
+
+
+def fixed_unless_long(state):
+    if len(state["messages"]) > 9:
+        return {"messages": [LLM.invoke(state["messages"])]}
+    return {"messages": [AIMessage(f"Ticket 7 is open for: {state['messages'][-1].text}")]}
+
+
+@pytest.mark.parametrize(
+    "node", [fixed_unless_long, lambda _: {"messages": [AIMessage(f"Ticket {3 + len('four')}")]}]
+)
+def test_a_nodes_own_text_is_delivered(node):
+    guard, verdicts = watched()
+    assert guard.wrap(graph_of(node)).invoke(ASKED)["messages"][-1].text.startswith("Ticket 7")
+    assert not verdicts
+
+
+def test_a_sure_label_does_not_vouch_for_an_answer_that_cannot_be_traced():
+    chain = RunnableParallel(topic=saying("billing") | TEXT, answer=rag(guessing()) | reverse)
+    result = scripted_guard().wrap(chain, include_verdict=True).invoke(QUESTION)
+    assert result.output == {"topic": "billing", "answer": REPLY}
+    assert result.verdict.status == "unverified"
+
+
+def test_an_answer_that_cannot_be_traced_is_replaced_and_not_its_sources():
+    sources = [{"text": POLICY.upper()[::2]}]
+    chain = rag(guessing()) | (lambda text: {"answer": reverse(text), "sources": sources})
+    assert (chain | scripted_guard()).invoke(QUESTION) == {"answer": REPLY, "sources": sources}
+
+
+def test_context_under_an_answers_name_is_left_beside_a_traced_call():
+    document, router = "Shipping is free.", saying("billing")
+    chain = (lambda q: f"{document} {router.invoke(q).text} {q}") | sure() | TEXT
+    chain |= lambda summary: {"summary": summary, "text": document}
+    output = (chain | scripted_guard()).invoke(QUESTION)
+    assert output == {"summary": SURE, "text": document}
+
+
+def reverse(text):
+    return text[::-1]

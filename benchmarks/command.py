@@ -14,21 +14,7 @@ from typing import NamedTuple
 
 COMMAND = [sys.executable, "-m", "semantic_entropy_guard.cli"]
 # The same command with a judge that costs nothing, so that any growth is the command's own.
-SCRIPTED_COMMAND = [
-    sys.executable,
-    "-c",
-    """
-from semantic_entropy_guard import cli, settings
-
-class Judge:
-    def judge(self, pairs):
-        return [(0.9, 0.05, 0.05) if b in a else (0.05, 0.05, 0.9) for a, b in pairs]
-
-models = settings.Models
-settings.Models = lambda *_: models(Judge(), None)
-raise SystemExit(cli.main())
-""",
-]
+SCRIPTED_COMMAND = [sys.executable, "-m", "benchmarks.stand_in_judge"]
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 

@@ -2,14 +2,17 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 import pytest
+from filelock import FileLock
 from pydantic import BaseModel
 
 from semantic_entropy_guard.files.answers import answer_rows, recorded_answer
 from semantic_entropy_guard.files.row import BadRow
+from semantic_entropy_guard.record import appending
 from tests.support import scripted_guard
 
 ANSWER = {"question": "How long?", "answer": "30 days", "samples": ["30 days"] * 3}
@@ -87,6 +90,24 @@ def test_a_full_disk_does_not_cost_the_verdict(tmp_path, caplog):
     verdict = scripted_guard(log=path).score(**ANSWER)
     assert verdict.status == "passed"
     assert verdict.id in caplog.text and "No space left" in caplog.text
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs a name for a pipe")
+def test_a_log_may_be_a_pipe():
+    reading, writing = os.pipe()
+    verdict = scripted_guard(log=f"/dev/fd/{writing}").score(**ANSWER)
+    os.close(writing)
+    with os.fdopen(reading) as pipe:
+        assert json.load(pipe)["id"] == verdict.id
+
+
+def test_a_lock_that_is_never_released_does_not_cost_the_verdict(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(appending, "_LOCK_SECONDS", 0.05)
+    guard = scripted_guard(log=tmp_path / "log.jsonl")
+    with FileLock(tmp_path / "log.jsonl.lock"), ThreadPoolExecutor(4) as threads:
+        verdicts = list(threads.map(lambda _: guard.score(**ANSWER), range(4)))
+    assert all(one.status == "passed" and one.id in caplog.text for one in verdicts)
+    assert guard.score(**ANSWER).id in (tmp_path / "log.jsonl").read_text()
 
 
 def test_an_unknown_format_is_refused(tmp_path):

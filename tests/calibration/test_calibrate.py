@@ -72,6 +72,22 @@ def test_rows_that_cannot_count_are_left_out_and_counted(caplog):
     assert "line 62" in caplog.text
 
 
+def test_verdicts_calibrate_like_their_log(calibration):
+    guard = scripted_guard(calibration=calibration)
+    verdicts = [guard.score(**row) for row in [SURE] * 40 + [GUESS] * 20]
+    found = fit(verdicts, labels={one.id: not one.withheld for one in verdicts} | {"lost": True})
+    assert found.threshold == calibration.threshold
+    assert found.report.left_out == {"labels of no answer": 1}
+
+
+def test_a_label_that_could_be_anothers_stops_the_run():
+    labels = {row["id"]: row["correct"] for row in rows()}
+    with pytest.raises(ValueError, match="line 61: 'row-0' is also another answer's id"):
+        fit([*rows(), GUESS | {"id": "row-0"}], labels=labels)
+    with pytest.raises(ValueError, match="line 61: 'row-0' is labelled both"):
+        fit([*rows(), rows()[0] | {"correct": False}])
+
+
 def test_too_little_data_is_refused_before_any_scoring():
     judge = ScriptedJudge()
     with pytest.raises(NotEnoughData, match="at least 22 labelled"):
@@ -147,7 +163,8 @@ def test_a_release_that_scores_otherwise_refuses_it(
     ("change", "cause"),
     [
         ({"format_version": 2}, "format 2"),
-        ({"threshold": 7}, "threshold"),
+        ({"notes": " " * 1_000_000}, "over 1,000,000 bytes"),
+        ({"format_version": "1", "threshold": 7}, "threshold"),
         ({"to_probability": {"slope": -1, "intercept": 0}}, "slope"),
     ],
 )

@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 
+from semantic_entropy_guard.files import csv_rows, json_rows
 from semantic_entropy_guard.files import row as row_module
 from semantic_entropy_guard.files.answers import answer_rows, recorded_answer
 from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
@@ -47,13 +48,12 @@ def outline(found):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("bom-crlf.jsonl", "\ufeff" + CLEAN.replace("\n", "\r\n\r\n")),
-        ("array.json", json.dumps(ROWS, indent=2)),
-        ("lines.json", CLEAN),
-        ("plain.csv", table()),
+        ("joined.jsonl", "".join("\ufeff" + line for line in CLEAN.splitlines(keepends=True))),
         ("EXCEL.CSV", "\ufeffsep=;\r\n" + table(heading=str.upper, delimiter=";") + ";;;;\r\n"),
         ("titled.csv", "Answers, May\n\n" + table(heading=lambda name: f" {name.title()} ")),
-        ("pandas.csv", table(lists=repr)),
+        ("ragas.jsonl", CLEAN.replace('"evidence"', '"retrieved_contexts"')),
+        ("misspelt.csv", table().replace("evidence", "evidense")),
+        ("both.jsonl", CLEAN.replace('{"id"', '{"context": "billing", "id"')),
         ("tabs.tsv", table(delimiter="\t")),
         ("joined.csv", table(ROWS[:1]) + table(ROWS[1:])),
     ],
@@ -70,14 +70,16 @@ def test_every_way_of_saving_reads_like_the_clean_file(read, name, content):
         (b'{"question": "q", "ans', "invalid JSON"),
         (b"[1, 2]", "must be an object"),
         (b"[" * 100_000, "Invalid JSON"),
-        (b'{"question": "q", "samples": ["a"]}', "no answer"),
+        (b'{"question": "q", "samples": ["a"]}', "no answer. The row has question, samples"),
+        (b'{"question": "q", "answer": "a", "sample": ["a"]}', "has question, answer, sample."),
+        (json.dumps(ROWS[0] | {"samples": [1] * 1001}).encode(), "may have 1,000 samples"),
         (b'{"question": "q", "answer": "a", "samples": []}', "no samples"),
         (b'{"question": "q", "answer": "a", "samples": "a; b"}', "must be a list"),
         (b'{"question": "q", "answer": "a", "samples": "[\'a\' \'b\']"}', "must be a list"),
         (b'{"question": "q", "answer": "a", "Answer": "b", "samples": ["a"]}', "same name"),
         (b'{"question": "caf\xe9", "answer": "a", "samples": ["a"]}', "UTF-8"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_line_is_named_and_costs_only_itself(read, bad, cause):
     first, second = CLEAN.encode().splitlines()
@@ -103,11 +105,14 @@ def test_an_array_that_is_cut_short_keeps_the_rows_before_the_cut(read):
     [
         ("a.csv", "question,answer\nq,a\n", "No column is named samples"),
         ("a.csv", "question,answer,samples,Answer\n", "two columns named answer"),
-        ("a.csv", table().encode("utf-16"), "UTF-8"),
+        ("a.csv", "question,anwser,samples\n", "nearest line has question, anwser, samples"),
+        ("a.csv", table().encode("utf-16"), "UTF-16"),
+        ("a.jsonl", CLEAN.encode("utf-16"), "UTF-16"),
+        ("a.csv", "question,answer,samples\n" + 'a","b\n' * 3000, "Too many quotes"),
         ("a.xlsx", b"PK", "CSV or JSON Lines"),
-        ("a.jsonl", json.dumps(ROWS, indent=2), "give the file a .json name"),
+        ("a.json", "```json\n" + json.dumps(ROWS, indent=2), "line 1 does not"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_an_unreadable_file_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(ValueError, match=cause):
@@ -118,6 +123,25 @@ def test_a_line_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(row_module, "MAX_ROW_CHARACTERS", 50)
     with pytest.raises(ValueError, match="Line 1 is over 50"):
         read("a.jsonl", CLEAN)
+
+
+def test_a_row_over_many_lines_has_the_same_limit(read, monkeypatch):
+    for module in (csv_rows, json_rows):
+        monkeypatch.setattr(module, "MAX_ROW_CHARACTERS", 300)
+    rows = [ROWS[0] | {"question": "\n" * 300}, ROWS[1]]
+    for name, text in {
+        "a.csv": table(rows),
+        "a.json": json.dumps(rows, indent=1).replace("\\n", "n"),
+    }.items():
+        found = read(name, text)
+        assert "300 characters" in found[0].cause and found[-1].id == "b"
+
+
+def test_a_document_past_the_limit_is_refused_but_lines_of_that_size_are_read(read, monkeypatch):
+    monkeypatch.setattr(json_rows, "MAX_DOCUMENT_CHARACTERS", 100)
+    assert outline(read("a.json", CLEAN)) == ["007", "b"]
+    with pytest.raises(ValueError, match="under 100 characters: use JSON Lines"):
+        read("a.json", json.dumps(ROWS, indent=2))
 
 
 def test_a_long_cell_is_read_and_plain_evidence_is_one_passage(read):
@@ -132,6 +156,12 @@ def test_a_long_cell_is_read_and_plain_evidence_is_one_passage(read):
         ({"answer_token_count": 4, "sample_token_counts": [2, 3]}, False, [-0.5, -1.5, -2], False),
         ({"answer_token_count": "4"}, False, [-0.5, None, None], True),
         ({}, False, [None, None, None], True),
+        (
+            {"answer_logprob": "-1,25", "sample_logprobs": ["\u22123", "-0,125"]},
+            True,
+            [-1.25, -3, -0.125],
+            False,
+        ),
         ({}, True, [-2, -3, -6], False),
         ({"format_version": 1}, False, [-2, -3, -6], False),
     ],
@@ -145,7 +175,7 @@ def test_log_probabilities_become_means_or_go_unused(fields, means, expected, un
 
 @pytest.mark.parametrize(
     "fields",
-    [{"sample_logprobs": [-1]}, {"answer_token_count": -2}, {"answer_logprob": "-1,5"}],
+    [{"sample_logprobs": [-1]}, {"answer_token_count": -2}, {"answer_logprob": "-1,500"}],
 )
 def test_bad_log_probabilities_are_refused(fields):
     with pytest.raises(ValueError, match="must be"):

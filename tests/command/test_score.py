@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -30,6 +31,36 @@ def test_a_bad_row_is_named_and_the_others_are_scored(seguard, tmp_path):
     assert [verdict["id"] for verdict in run.verdicts] == ["sure", 3]
     assert run.status == 1
     assert "line 2: There are no samples" in run.err
+
+
+def test_one_fault_in_every_row_is_told_only_a_few_times(seguard, tmp_path):
+    run = seguard("score", write_rows(tmp_path / "a.jsonl", [1] * 30 + [SURE, 1]))
+    assert run.err.count("must be an object") == 11
+    assert "line 32" in run.err and "31 unreadable, 1 passed. 1 had no `evidence`" in run.err
+
+
+def test_a_log_gives_a_verdict_for_every_entry_and_no_pass_for_what_was_unverified(
+    seguard, tmp_path
+):
+    step = {"agent_step": 1, "tools": ["refund"]}
+    entries = [
+        {"status": "passed", "format_version": 1.0},
+        {"status": "declined", "samples": []},
+        {"status": "skipped", "samples": []},
+        {"status": "unverified", "reason": "A cache gave the samples."},
+        {"status": "passed", "metadata": step},
+        {"status": "flagged", "metadata": step | {"tools": []}, "samples": []},
+        {"status": "passed", "metadata": step | {"tools": []}},
+    ]
+    log = write_rows(tmp_path / "a.jsonl", [SURE | {"format_version": 1} | one for one in entries])
+    run = seguard("score", log)
+    expected = ["passed", "declined", "skipped", *["unverified"] * 3, "passed"]
+    assert (run.status, [verdict["status"] for verdict in run.verdicts]) == (0, expected)
+    assert run.verdicts[3]["reason"] == "A cache gave the samples."
+
+
+def test_the_version_is_the_installed_one(seguard):
+    assert seguard("--version").out.strip() == version("semantic-entropy-guard")
 
 
 def test_options_reach_the_guard(seguard, answers):

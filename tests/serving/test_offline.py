@@ -45,7 +45,7 @@ def out(tmp_path):
 
 
 def ids(path):
-    return [json.loads(line)["id"] for line in path.read_bytes().splitlines()]
+    return [json.loads(line)["id"] for line in path.read_bytes().splitlines() if line]
 
 
 def recorded(number, **fields):
@@ -76,6 +76,12 @@ def test_input_is_read_only_a_little_ahead_and_never_waited_for():
     endless.close()
     assert next(numbers) < 100
 
+    numbers, long = count(), {"evidence": ["word " * 700_000], "answer": "I don't know."}
+    endless = job.scored(recorded(number, **long) for number in numbers)
+    assert [next(endless).status for _ in range(3)] == ["declined"] * 3
+    endless.close()
+    assert next(numbers) < 6
+
     pipe = queue.Queue()
     slow = job.scored(iter(lambda: pipe.get(timeout=LONG), None))
     pipe.put(recorded(1))
@@ -104,7 +110,7 @@ def test_a_killed_run_is_continued_with_no_row_lost_or_doubled(tmp_path, out):
 def test_a_line_torn_anywhere_is_written_again(seguard, answers, out, torn):
     assert seguard("score", answers, "--out", out).out == ""
     lines = out.read_bytes().splitlines(keepends=True)
-    out.write_bytes(b"".join(lines[:3]) + lines[3][:torn])
+    out.write_bytes(b"".join(lines[:3]) + b"\n" + lines[3][:torn])
     assert "3 of them from an earlier run" in seguard("score", answers, "--out", out).err
     assert ids(out) == list(range(6))
 
@@ -132,7 +138,7 @@ def test_another_jobs_verdicts_are_left_alone(seguard, answers, out, rows, optio
     assert cause in run.err
 
 
-@pytest.mark.parametrize("content", ["notes", "notes\n", '{"id": 1}\n', '{"id": 1}', "\n"])
+@pytest.mark.parametrize("content", ["notes", "notes\n", '{"id": 1}\n', '{"id": 1}'])
 def test_a_file_of_something_else_is_left_alone(seguard, answers, tmp_path, content):
     (other := tmp_path / "other.jsonl").write_text(content)
     run = seguard("score", answers, "--out", other)

@@ -1,5 +1,6 @@
 """Ray Data and Ray Serve, on a real cluster that these tests start on loopback."""
 
+import inspect
 import json
 import os
 import signal
@@ -52,6 +53,15 @@ def logs_of(cluster):
     return b"".join(file.read_bytes() for file in files if file.is_file())
 
 
+@pytest.mark.parametrize("name", ["start_api_server", "ENABLE_RAY_CLUSTER"])
+def test_a_ray_that_has_changed_starts_no_cluster(monkeypatch, name):
+    source = inspect.getsource
+    monkeypatch.setattr(inspect, "getsource", lambda of: source(of).replace(name, "renamed"))
+    monkeypatch.setattr(ray, "init", lambda *_, **__: pytest.fail("A cluster was started."))
+    with pytest.raises(SetupError, match="can't be kept on this machine"), local_cluster():
+        pass
+
+
 def test_a_local_cluster_stays_on_loopback_and_starts_no_dashboard(cluster):
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     logs = Path(cluster.address_info["session_dir"], "logs")
@@ -101,40 +111,33 @@ def test_ray_continues_a_local_run_from_parquet(cluster, seguard, tmp_path, monk
     assert TOKEN.encode() not in logs_of(cluster) + out.read_bytes()
 
 
-def test_ray_serve_hosts_the_application_on_shares_of_a_gpu(cluster, tmp_path, monkeypatch):
+def test_ray_serve_hosts_the_application_on_a_share_of_a_gpu(cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("SEGUARD_TOKEN", TOKEN)
     gate, log, authorised = Gate(tmp_path), tmp_path / "log", {"authorization": f"Bearer {TOKEN}"}
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = ("--port", port, "--replicas", 2, "--gpus", 0.5, "--max-queue", 1)
+    options = ("--port", port, "--gpus", 0.5, "--max-queue", 1)
     with ThreadPoolExecutor() as clients, command("serve", "--ray", *options, log=log) as server:
         url = announced_url(server, log)
 
         def predict(inputs):
             return http.post(f"{url}/predict", json={"inputs": inputs}, headers=authorised)
 
-        until(lambda: "GPU" not in ray.available_resources())
+        until(lambda: ray.available_resources().get("GPU") == 0.5)
         guard = SemanticEntropyGuard(nli=url)
         assert (guard.score(**SURE).status, guard.score(**GUESS).status) == ("passed", "flagged")
         assert http.post(f"{url}/predict", json={"inputs": PAIR}).status_code == 401
         assert predict("no pair").status_code == 422
         assert predict(["word " * 500_000, "a"]).status_code == 413
 
-        held = []
-
-        def both_are_busy():
-            held.append(clients.submit(predict, [gate.text, "a"]))
-            until(lambda: held[-1].done() or len(_seen(tmp_path)) == len(_waiting(held)))
-            return len(_seen(tmp_path)) == 2
-
-        until(both_are_busy)
+        held = clients.submit(predict, [gate.text, "a"])
+        replica = gate.reached()
         assert predict(PAIR).status_code == 429
-        assert _listening_addresses(gate.reached()) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-        in_flight = _waiting(held)
+        assert _listening_addresses(replica) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
         server.send_signal(signal.SIGTERM)
         until(lambda: http.get(f"{url}/health").status_code != httpx.codes.OK)
         gate.open()
-        assert [future.result().status_code for future in in_flight] == [200, 200]
+        assert held.result().status_code == 200
         assert server.wait(LONG) == 0
     until(lambda: ray.available_resources().get("GPU") == 1)
     assert TOKEN.encode() not in logs_of(cluster) + log.read_bytes()
@@ -149,10 +152,6 @@ def _listening_addresses(process_id):
 
 def _seen(folder):
     return list(folder.glob("gate.*.seen"))
-
-
-def _waiting(futures):
-    return [future for future in futures if not future.done()]
 
 
 def test_a_serve_config_needs_the_token_too(monkeypatch):

@@ -45,7 +45,7 @@ def calibrate(
     """Fit risk to labelled answers, and choose a threshold that keeps to `max_error`.
 
     Args:
-        answers: Recorded answers, as a file or as dicts, or the guard's own log.
+        answers: Recorded answers, as a file or as dicts, or the guard's own log or verdicts.
         max_error: The highest share of wrong answers among those that pass.
         confidence: How sure that promise must be.
         labels: Whether each `id` is `correct`, as a file or a mapping. By default, the answers'

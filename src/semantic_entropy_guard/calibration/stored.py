@@ -17,6 +17,7 @@ from semantic_entropy_guard.files.versioned import read_versioned
 from semantic_entropy_guard.sampling.policy import Policy
 
 FORMAT_VERSION = 1
+_MAX_BYTES = 1_000_000  # one has about 2,000
 
 
 class PolicyRecord(BaseModel, frozen=True):
@@ -35,6 +36,10 @@ class PolicyRecord(BaseModel, frozen=True):
             max_calls=policy.max_calls,
             fingerprint=hashlib.sha256(json.dumps(rounds).encode()).hexdigest()[:12],
         )
+
+    def __str__(self) -> str:
+        temperatures = self.temperatures and list(self.temperatures)
+        return f"max_calls={self.max_calls} and temperatures={temperatures}"
 
 
 class Setup(BaseModel, frozen=True):
@@ -61,7 +66,12 @@ class Setup(BaseModel, frozen=True):
         if self.risk_model != guard.risk_model:
             found.append(f"the risk model {self.risk_model}, not {guard.risk_model}")
         if self.policy.fingerprint != guard.policy.fingerprint:
-            found.append(f"the sampling policy ({self.policy}), not ({guard.policy})")
+            mine, theirs = str(self.policy), str(guard.policy)
+            found.append(
+                "another release's sampling policy"
+                if mine == theirs
+                else f"a sampling policy with {mine}, not {theirs}"
+            )
         return found
 
 
@@ -111,7 +121,9 @@ class Calibration(BaseModel, frozen=True):
     def load(cls, path: str | PathLike[str]) -> "Calibration":
         foreign = "it is not a file that `seguard calibrate` wrote"
         try:
-            return read_versioned(cls, path, FORMAT_VERSION, if_foreign=foreign)
+            return read_versioned(
+                cls, path, FORMAT_VERSION, if_foreign=foreign, max_bytes=_MAX_BYTES
+            )
         except ValueError as cause:
             raise SetupError(f"Could not read the calibration {path}: {cause}.") from None
 

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -30,6 +31,23 @@ for command in (
 app.add_typer(protocol.app, name="protocol")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("semantic-entropy-guard"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status. An error is one line on stderr."""
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -49,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _cause(error: BaseException) -> str:
     if hasattr(error, "format_message"):  # a wrong use of the command line
-        return f"{error.format_message()} See --help."
+        return f"{error.format_message().rstrip('.')}. See --help."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"

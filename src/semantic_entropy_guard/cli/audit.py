@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 
 from semantic_entropy_guard.cli import options
 from semantic_entropy_guard.cli.importing import imported, module_name
-from semantic_entropy_guard.files.out import require_not_input, require_writable
+from semantic_entropy_guard.files.out import require_safe_out
 
 
 def audit(
@@ -58,8 +58,7 @@ def audit(
     if run or qrels or k or known is not None:
         if arguments or not (run and qrels and k):
             raise BadParameter("A run is audited with --run, --qrels and --k, and no pipeline.")
-        require_not_input(out, [*run, qrels])
-        require_writable(out)
+        require_safe_out(out, "an audit", [*run, qrels])
         from semantic_entropy_guard.cli.audit_runs import audit_runs
 
         audit_runs(
@@ -69,8 +68,7 @@ def audit(
     if not arguments or len(arguments) < 2:
         raise BadParameter("Give a pipeline and a file of questions, or --run, --qrels and --k.")
     *specs, questions = arguments
-    require_not_input(out, [Path(questions), corpus])
-    require_writable(out)
+    require_safe_out(out, "an audit", [Path(questions), corpus])
     for file in filter(None, (Path(questions), corpus)):
         file.stat()  # a misspelt name is found before the slow imports
     from semantic_entropy_guard.cli.audit_runs import show_audit

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from semantic_entropy_guard.cli import options
-from semantic_entropy_guard.files.out import require_not_input
+from semantic_entropy_guard.files.out import require_safe_out
 
 if TYPE_CHECKING:
     from semantic_entropy_guard.calibration.stored import Calibration
@@ -29,7 +29,7 @@ def calibrate(
     mean_logprobs: options.MeanLogprobs = False,
 ) -> None:
     """Fit risk and threshold to labelled answers, with a guarantee."""
-    require_not_input(out, [file, labels])
+    require_safe_out(out, "a calibration", [file, labels])
     from semantic_entropy_guard.calibration import fit
     from semantic_entropy_guard.cli import display
 

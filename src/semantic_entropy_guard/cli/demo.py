@@ -8,6 +8,7 @@ import typer
 
 from semantic_entropy_guard.cli import options
 from semantic_entropy_guard.cli.report import require_page_name
+from semantic_entropy_guard.files.out import require_safe_out
 
 
 def demo(
@@ -19,6 +20,7 @@ def demo(
     """Watch a real RAG chain answer, without the guard and with it."""
     if report:
         require_page_name(report)
+        require_safe_out(report, "a report")
         import semantic_entropy_guard.report  # noqa: F401 - a missing extra is told before the run
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.cli.demo_corpus import PASSAGES, QUESTIONS

@@ -9,7 +9,7 @@ from typer import BadParameter, Option, Typer
 
 from semantic_entropy_guard.cli import options
 from semantic_entropy_guard.cli.importing import imported
-from semantic_entropy_guard.files.out import require_writable
+from semantic_entropy_guard.files.out import require_safe_out
 
 app = Typer(help="Test the bounds in controlled experiments.", rich_markup_mode=None)
 
@@ -103,7 +103,7 @@ def pilot(
 
 
 def _run(name: str, model: Any, settings: dict[str, Any], as_json: bool, out: Path | None) -> None:
-    require_writable(out)
+    require_safe_out(out, "an experiment")
     from rich.text import Text
 
     from semantic_entropy_guard import protocols

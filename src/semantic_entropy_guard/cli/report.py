@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from semantic_entropy_guard.files.out import require_not_input
+from semantic_entropy_guard.files.out import require_safe_out
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def report(
 ) -> None:
     """Write one self-contained HTML page from a log, audit or experiment."""
     require_page_name(out)
-    require_not_input(out, [file, labels])
+    require_safe_out(out, "a report", [file, labels])
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.report.page import write_page
     from semantic_entropy_guard.report.source import read

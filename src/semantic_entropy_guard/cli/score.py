@@ -14,6 +14,7 @@ from semantic_entropy_guard.cli import options, ray_options
 
 logger = logging.getLogger(__name__)
 _UNREADABLE = "unreadable"
+_MAX_REPEATS = 10  # of one message, for rows that follow each other
 
 
 def score(
@@ -56,23 +57,32 @@ def score(
     )
     job = Job(file, settings, mean_logprobs, keyed=out is not None)
     counts: Counter[str] = Counter()
-    earlier, unused_logprobs, started = 0, False, time.perf_counter()
+    earlier = without_evidence = 0
+    unused_logprobs, started = False, time.perf_counter()
+    last_cause, repeats = "", 0
     stdout = sys.stdout if ray else None  # Ray prints its news there, such as a worker's death
     with redirect_stdout(sys.stderr) if ray else nullcontext(), outcomes(job, out, on_ray) as rows:
         for row in display.tracked(rows):
             if isinstance(row, BadRow):
-                logger.error("%s: %s", file, row)
+                last_cause, repeats = row.cause, repeats + 1 if row.cause == last_cause else 1
+                if repeats <= _MAX_REPEATS:
+                    more = " Any that follow it with this fault are only counted."
+                    logger.error("%s: %s%s", file, row, more if repeats == _MAX_REPEATS else "")
                 counts[_UNREADABLE] += 1
                 continue
+            last_cause = ""
             if out is None:
                 print(row.line, file=stdout, flush=True)
             counts[row.status] += 1
             earlier += row.earlier
+            without_evidence += not row.has_evidence
             unused_logprobs |= row.unused_logprobs
     if unused_logprobs:
         logger.warning(UNUSED_LOGPROBS)
-    summary = f"{counts.total()} rows in {time.perf_counter() - started:.1f} s"
+    total = counts.total()
+    summary = f"{total} row{'s' * (total != 1)} in {time.perf_counter() - started:.1f} s"
     summary += f", {earlier} of them from an earlier run" if earlier else ""
-    print(f"{summary}: {display.tally(counts)}.", file=sys.stderr)
+    note = f" {without_evidence} had no `evidence` to check." if without_evidence else ""
+    print(f"{summary}: {display.tally(counts)}.{note}", file=sys.stderr)
     if counts[_UNREADABLE]:
         raise typer.Exit(1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,18 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.files import log_rows
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, finite_number
+from semantic_entropy_guard.verdict import Status
 
 COLUMNS = ("question", "answer", "samples")
+MAX_SAMPLES = 1000
 UNUSED_LOGPROBS = (
     "Log-probabilities that have no token counts beside them were not used, since they may be "
     "totals. If they are means per token, say so with --mean-logprobs."
+)
+# What evaluation tools call the evidence. Passing over it would let a contradicted answer pass.
+_EVIDENCE = (
+    *("evidence", "retrieved_contexts", "retrieval_context", "contexts", "context"),
+    *("passages", "documents"),
 )
 
 
@@ -27,47 +36,76 @@ class RecordedAnswer:
     unused_logprobs: bool  # some came without token counts, so they may be totals or means
 
 
+@dataclass(frozen=True)
+class Unscorable(RecordedAnswer):
+    """An earlier verdict whose answer its samples can't decide again."""
+
+    status: Status
+    reason: str
+
+
 def answer_rows(path: Path) -> Iterator[Row | BadRow]:
     return log_rows.with_text(log_rows.known_versions(read_rows(path, COLUMNS), path), path)
 
 
 def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
     """Log-probabilities are totals to divide by their token counts, unless `mean_logprobs`."""
-    question, answer, samples = row.required("question"), row.required("answer"), _samples(row)
-    mean_logprobs = mean_logprobs or log_rows.is_entry(row)
+    question, answer = row.required("question"), row.required("answer")
+    is_verdict = log_rows.is_verdict(row)
+    outcome = log_rows.fixed_outcome(row) if is_verdict else None
+    samples = [None] if outcome else _samples(row, is_verdict)
     totals = [row.optional("answer_logprob"), *_per_sample(row, "sample_logprobs", len(samples))]
     counts = [
         row.optional("answer_token_count"),
         *_per_sample(row, "sample_token_counts", len(samples)),
     ]
     means = [
-        _mean(total, 1 if mean_logprobs else count)
+        _mean(total, 1 if mean_logprobs or is_verdict else count)
         for total, count in zip(totals, counts, strict=True)
     ]
     case, generations = recorded_case(
         question=question,
         answer=answer,
         samples=samples,
-        evidence=row.listed("evidence"),
+        evidence=row.listed(_evidence_column(tuple(row.fields))),
         answer_logprob=means[0],
         sample_logprobs=means[1:],
     )
-    if log_rows.is_entry(row):
-        prompt_text, schema = row.listed("prompt_text") or (), row.optional("schema")
-        schema = schema if isinstance(schema, dict) else None
-        case = replace(case, prompt_text=tuple(map(str, prompt_text)), schema=schema)
-    row_id = row.optional("id")
-    unused = means.count(None) > totals.count(None)
-    return RecordedAnswer(row.line if row_id is None else row_id, case, generations, unused)
+    if is_verdict:
+        schema = row.optional("schema")
+        case = replace(
+            case,
+            prompt_text=tuple(map(str, _list(row, "prompt_text"))),
+            schema=schema if isinstance(schema, dict) else None,
+        )
+    row_id = row.line if row.optional("id") is None else row.optional("id")
+    if outcome:
+        return Unscorable(row_id, case, [], False, *outcome)
+    return RecordedAnswer(row_id, case, generations, means.count(None) > totals.count(None))
 
 
-def _samples(row: Row) -> list[Any]:
-    samples = row.listed("samples") or []
-    if not isinstance(samples, list | tuple):
-        raise ValueError(f'samples must be a list such as ["a", "b"], not {samples!r:.60}.')
-    # The log holds only the usable samples, but a temperature for blank ones too.
-    asked = row.listed("temperatures") if log_rows.is_entry(row) else None
-    return [sample for sample, _ in zip_longest(samples, asked if isinstance(asked, list) else ())]
+@lru_cache(maxsize=16)
+def _evidence_column(names: tuple[str, ...]) -> str:
+    known = [name for name in _EVIDENCE if name in names]
+    return [*known, *get_close_matches("evidence", names, cutoff=0.85), "evidence"][0]
+
+
+def _samples(row: Row, is_verdict: bool) -> list[Any]:
+    if "samples" not in row.fields:
+        raise ValueError(f"There are no samples. {row.contents()}")
+    # A verdict holds only the usable samples, but a temperature for blank ones too.
+    asked = _list(row, "temperatures") if is_verdict else []
+    samples = [sample for sample, _ in zip_longest(_list(row, "samples"), asked)]
+    if len(samples) > MAX_SAMPLES:
+        raise ValueError(f"A row may have {MAX_SAMPLES:,} samples, not {len(samples):,}.")
+    return samples
+
+
+def _list(row: Row, name: str) -> list[Any]:
+    values = row.listed(name) or []
+    if not isinstance(values, list | tuple):
+        raise ValueError(f'{name} must be a list such as ["a", "b"], not {values!r:.60}.')
+    return list(values)
 
 
 def _per_sample(row: Row, name: str, samples: int) -> list[Any]:
@@ -80,11 +118,7 @@ def _per_sample(row: Row, name: str, samples: int) -> list[Any]:
 def _mean(total: Any, tokens: Any) -> float | None:
     if total is None or tokens is None:
         return None
-    count = _number("A token count", tokens)
+    count = finite_number("A token count", tokens, "2")
     if count < 0 or not count.is_integer():
-        raise ValueError(f"A token count must be a whole number, not {tokens!r}.")
-    return _number("A log-probability", total) / count if count else None
-
-
-def _number(name: str, value: Any) -> float:
-    return finite_number(name, value, "2 or -0.5")
+        raise ValueError(f"A token count must be a whole number, not {tokens!r:.40}.")
+    return finite_number("A log-probability", total, "-0.5") / count if count else None

@@ -17,6 +17,8 @@ from semantic_entropy_guard.files.row import (
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 20  # how far down the header may be
+_HEADER_CHARACTERS = 100_000
+_MAX_READINGS = 5  # of each line, on average; stray quotes could make the time quadratic
 Line = tuple[int, str]
 
 
@@ -30,7 +32,7 @@ def csv_rows(file: TextIO, columns: Collection[str]) -> Iterator[Row | BadRow]:
             yield record
             continue
         line, cells = record
-        if not "".join(cells).strip() or _names(cells) == header:
+        if not "".join(cells).strip() or (len(cells) == len(header) and _names(cells) == header):
             continue
         if "".join(cells[len(header) :]).strip():
             yield BadRow(line, f"There are {len(cells)} cells, but {len(header)} columns.")
@@ -44,19 +46,25 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _header(lines: Iterator[Line], columns: Collection[str]) -> tuple[list[str], str]:
-    missing = list(columns)
+    missing, nearest = list(columns), list[str]()
     for number, line in islice(lines, _TITLE_LINES):
         for delimiter in _DELIMITERS:
-            names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-            missing = min(missing, [name for name in columns if name not in names], key=len)
-            if missing:
+            cells = csv.reader(
+                [line[:_HEADER_CHARACTERS]], delimiter=delimiter, skipinitialspace=True
+            )
+            names = _names(next(cells, []))
+            lacking = [name for name in columns if name not in names]
+            if (len(lacking), -len(names)) < (len(missing), -len(nearest)):
+                missing, nearest = lacking, names
+            if lacking:
                 continue
             if twice := [name for name, count in Counter(names).items() if name and count > 1]:
                 raise ValueError(f"The header on line {number} has two columns named {twice[0]}.")
             return names, delimiter
+    found = f" The nearest line has {', '.join(nearest):.200}." if nearest else ""
     raise ValueError(
-        f"No column is named {' or '.join(missing)}. A table must be saved as UTF-8, with a "
-        f"header that has {', '.join(columns)}."
+        f"No column is named {' or '.join(missing)}: the header must have {', '.join(columns)}."
+        + found
     )
 
 
@@ -64,10 +72,14 @@ def _records(lines: Iterator[Line], delimiter: str) -> Iterator[tuple[int, list[
     """A quote that is never closed swallows the lines after it, so those are read again."""
     again: deque[Line] = deque()
     taken: list[Line] = []
+    read_again = 0
 
     def feed() -> Iterator[str]:
+        length = 0
         while line := (again.popleft() if again else next(lines, None)):
             taken.append(line)
+            if (length := length + len(line[1])) >= MAX_ROW_CHARACTERS:
+                raise csv.Error(f"the row is over {MAX_ROW_CHARACTERS:,} characters")
             yield line[1]
 
     while True:
@@ -76,6 +88,11 @@ def _records(lines: Iterator[Line], delimiter: str) -> Iterator[tuple[int, list[
         try:
             cells = next(reader, None)
         except csv.Error as error:
+            read_again += len(taken) - 1
+            if read_again > _MAX_READINGS * (taken[-1][0] + 1000):
+                raise ValueError(
+                    f"Too many quotes don't match, up to line {taken[0][0]}."
+                ) from None
             again.extendleft(reversed(taken[1:]))
             yield BadRow(taken[0][0], f"A cell's quotes don't match ({error}).")
             continue

@@ -1,68 +1,95 @@
 """Rows from JSON Lines, and from one JSON document."""
 
-import io
-import json
 import re
 from collections.abc import Iterator
+from itertools import chain
+from json import JSONDecodeError
 from typing import TextIO
 
-from semantic_entropy_guard.files.row import BadRow, Row, numbered_lines, undecodable
+from semantic_entropy_guard.files.row import (
+    DECODER,
+    MAX_ROW_CHARACTERS,
+    BadRow,
+    Row,
+    checked_line,
+    numbered_lines,
+    undecodable,
+)
 
 MAX_DOCUMENT_CHARACTERS = 200_000_000
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for "missing"
+_ARRAY = re.compile(r"\s*\[\s*([{\]]|$)")
 _NEXT_ITEM = re.compile(r"[^\s,]")
 
 
 def json_lines(file: TextIO) -> Iterator[Row | BadRow]:
-    for number, line in numbered_lines(file):
-        if number == 1 and line.strip() == "[":
-            raise ValueError("This is a JSON array, not JSON Lines: give the file a .json name.")
-        if line.strip():
-            yield undecodable(number, line) or _whole(number, line)
+    """A row on each line, or else an array of rows."""
+    return _rows(file, *_first_line(file))
 
 
 def json_document(file: TextIO) -> Iterator[Row | BadRow]:
-    """An array of rows, a single row, or JSON Lines under a .json name."""
-    text = file.read(MAX_DOCUMENT_CHARACTERS)
-    if len(text) == MAX_DOCUMENT_CHARACTERS:
+    """The same, or indented rows one after the other, as `jq` prints them."""
+    number, first = _first_line(file)
+    if first.strip() == "{":
+        return _items(number, _with_rest(first, file), in_array=False)
+    if first.lstrip()[:1] not in "[{":
+        checked_line(number, first)
+        raise ValueError(f"JSON rows must start with [ or {{, and line {number} does not.")
+    return _rows(file, number, first)
+
+
+def _first_line(file: TextIO) -> tuple[int, str]:
+    """The first that isn't blank. An array may be on one line of any length, so it may be cut."""
+    number = 1
+    while (line := file.readline(MAX_ROW_CHARACTERS)).isspace():
+        number += 1
+    return number, line
+
+
+def _rows(file: TextIO, start: int, first: str) -> Iterator[Row | BadRow]:
+    if _ARRAY.match(first):
+        yield from _items(start, _with_rest(first, file), in_array=True)
+        return
+    for number, line in chain([checked_line(start, first)], numbered_lines(file, start + 1)):
+        if text := line.rstrip():
+            try:
+                row = undecodable(number, text) or Row.of(number, DECODER.decode(text))
+            except (ValueError, RecursionError) as error:
+                row = _invalid(number, error)
+            yield row
+
+
+def _with_rest(first: str, file: TextIO) -> str:
+    rest = file.read(MAX_DOCUMENT_CHARACTERS - len(first))
+    if len(first) + len(rest) == MAX_DOCUMENT_CHARACTERS:
         raise ValueError(
-            f"A .json file must be under {MAX_DOCUMENT_CHARACTERS:,} characters: use JSON Lines."
+            f"A JSON document must be under {MAX_DOCUMENT_CHARACTERS:,} characters: use JSON Lines."
         )
-    if opening := re.match(r"\s*\[", text):
-        yield from _array_items(text, opening.end())
-    elif re.match(r"\s*\{\s*\n", text):
-        yield undecodable(1, text) or _whole(1, text)
-    else:
-        yield from json_lines(io.StringIO(text))
+    return first + rest
 
 
-def _whole(line: int, text: str) -> Row | BadRow:
-    try:
-        return Row.of(line, _DECODER.decode(text.rstrip()))
-    except (ValueError, RecursionError) as error:
-        return _invalid(line, error)
-
-
-def _array_items(text: str, position: int) -> Iterator[Row | BadRow]:
+def _items(start: int, text: str, *, in_array: bool) -> Iterator[Row | BadRow]:
     """One item at a time, so that each has a line, and a syntax error spares those before it."""
-    line, counted = 1, 0
-    while (item := _NEXT_ITEM.search(text, position)) and item.group() != "]":
+    line, counted, position = start, 0, text.index("[") + 1 if in_array else 0
+    while (item := _NEXT_ITEM.search(text, position)) and not (in_array and item.group() == "]"):
         line, counted = line + text.count("\n", counted, item.start()), item.start()
         try:
-            value, position = _DECODER.raw_decode(text, item.start())
+            value, position = DECODER.raw_decode(text, item.start())
         except (ValueError, RecursionError) as error:
-            bad = _invalid(1, error)
-            yield BadRow(bad.line, f"{bad.cause} The rest of the array can't be read.")
+            bad = _invalid(start if isinstance(error, JSONDecodeError) else line, error)
+            yield BadRow(bad.line, f"{bad.cause} The rest of the file can't be read.")
             return
-        yield undecodable(line, text[item.start() : position]) or Row.of(line, value)
-    if item is None:
+        if position - item.start() >= MAX_ROW_CHARACTERS:
+            yield BadRow(line, f"A row must be under {MAX_ROW_CHARACTERS:,} characters.")
+        else:
+            yield undecodable(line, text[item.start() : position]) or Row.of(line, value)
+    if in_array and item is None:
         yield BadRow(line, "The array is never closed: the file may be cut short.")
-    elif text[item.end() :].strip():
-        yield BadRow(text.count("\n", 0, item.end()) + 1, "There is more text after the array.")
+    elif item and text[item.end() :].strip():
+        yield BadRow(start + text.count("\n", 0, item.end()), "There is more text after the array.")
 
 
 def _invalid(first_line: int, error: Exception) -> BadRow:
-    if isinstance(error, json.JSONDecodeError):
+    if isinstance(error, JSONDecodeError):
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
         return BadRow(first_line + error.lineno - 1, f"Torn or invalid JSON ({cause}).")
     return BadRow(first_line, f"Invalid JSON ({error}).")

@@ -10,11 +10,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, TextIO, TypeVar
 
 MAX_ROW_CHARACTERS = 20_000_000
+_MAX_PYTHON_LIST_CHARACTERS = 1_000_000  # its parser takes hundreds of bytes for each
+DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for "missing"
 Parsed = TypeVar("Parsed")
+# 1,25 as much of Europe saves it, but not 1,250, which could be thousands.
+_DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
 # What "surrogateescape" leaves in place of a byte that isn't UTF-8.
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
@@ -47,8 +51,20 @@ class Row:
             return BadRow(line, "Two fields have the same name.")
         return cls(line, fields)
 
+    @property
+    def label_id(self) -> str:
+        """The id as text, to join rows and labels. A table may have turned 12 into 12.0."""
+        found = self.optional("id")
+        return "" if found is None else re.sub(r"^(\d+)\.0$", r"\1", str(found))
+
+    def contents(self) -> str:
+        """A sentence that shows up a misspelt name."""
+        return f"The row has {', '.join(self.fields) or 'nothing':.200}."
+
     def required(self, name: str) -> Any:
-        if self.fields.get(name) is None:
+        if name not in self.fields:
+            raise ValueError(f"There is no {name}. {self.contents()}")
+        if self.fields[name] is None:
             raise ValueError(f"There is no {name}.")
         return self.fields[name]
 
@@ -61,7 +77,7 @@ class Row:
         """Like `optional`, and reads a list that is written as text, as JSON or as pandas does."""
         value = self.optional(name)
         if isinstance(value, str) and value.startswith("["):
-            for parse in (json.loads, _python_list):
+            for parse in (DECODER.decode, _python_list):
                 with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                     return list(parse(value))
         return value
@@ -74,6 +90,8 @@ class Row:
 
 
 def _python_list(text: str) -> Any:
+    if len(text) > _MAX_PYTHON_LIST_CHARACTERS:
+        raise ValueError("It is too long.")
     items = ast.literal_eval(text)
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)
     kinds = (token.type for token in tokens if token.type != tokenize.NL)
@@ -101,12 +119,17 @@ def parse_rows(
             yield BadRow(row.line, str(error))
 
 
-def numbered_lines(file: TextIO) -> Iterator[tuple[int, str]]:
+def numbered_lines(file: TextIO, start: int = 1) -> Iterator[tuple[int, str]]:
     """The file's lines, of which none can fill the memory."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS), ""), start=1):
-        if len(line) == MAX_ROW_CHARACTERS:
-            raise ValueError(f"Line {number} is over {MAX_ROW_CHARACTERS:,} characters long.")
-        yield number, line
+    return map(checked_line, count(start), iter(lambda: file.readline(MAX_ROW_CHARACTERS), ""))
+
+
+def checked_line(number: int, line: str) -> tuple[int, str]:
+    if len(line) >= MAX_ROW_CHARACTERS:
+        raise ValueError(f"Line {number} is over {MAX_ROW_CHARACTERS:,} characters long.")
+    if number == 1 and line.startswith(("\udcff\udcfe", "\udcfe\udcff")):
+        raise ValueError("This is not UTF-8 text but UTF-16: save it as UTF-8.")
+    return number, line.removeprefix("\ufeff")  # where two files were joined
 
 
 def undecodable(line: int, text: str) -> BadRow | None:
@@ -116,8 +139,9 @@ def undecodable(line: int, text: str) -> BadRow | None:
 
 
 def finite_number(name: str, value: object, examples: str) -> float:
+    text = str(value).strip().replace("\u2212", "-")
     try:
-        number = float(str(value))
+        number = float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
     except ValueError:
         number = math.nan
     if not math.isfinite(number):

@@ -7,7 +7,9 @@ from uuid import uuid4
 
 def save_text(path: str | PathLike[str], text: str, *, private: bool) -> None:
     """A `private` file, for one that holds users' text, is readable only by its owner."""
-    target = Path(path).expanduser()
+    target = Path(path).expanduser().resolve()  # a link stays a link
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{path} is not an ordinary file.")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid4().hex}.draft")
     try:

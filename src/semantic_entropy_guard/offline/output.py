@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from semantic_entropy_guard.files.answers import RecordedAnswer
 from semantic_entropy_guard.files.row import BadRow
 from semantic_entropy_guard.offline.job import KEY, Job, Scored
+from semantic_entropy_guard.record.appending import open_private
 
 _OPENING = f'{{"{KEY}": "'.encode()
 
@@ -27,9 +28,11 @@ class Output:
         """Takes from `rows` those that the file already has. Changes no file of another job's."""
         self._file.seek(0)
         for number, line in enumerate(self._file, start=1):
-            if not line.endswith(b"\n") and _OPENING.startswith(line[: len(_OPENING)]):
+            if not line.endswith(b"\n") and _OPENING.startswith(line.lstrip()[: len(_OPENING)]):
                 self._file.truncate(self._file.tell() - len(line))  # torn by the kill
                 return
+            if line.isspace():
+                continue
             key, status = self._key_and_status(number, line)
             while isinstance(row := next(rows, None), BadRow):
                 yield row
@@ -40,7 +43,7 @@ class Output:
                 raise self._mismatch("was scored with other models or settings")
             if key != expected:
                 raise self._mismatch(f"is for other rows than {job.file} has, from line {number}")
-            yield Scored("", status, row.unused_logprobs, earlier=True)
+            yield Scored.of(row, "", status, earlier=True)
 
     def write(self, line: str) -> None:
         self._file.write(line.encode() + b"\n")
@@ -72,5 +75,5 @@ def opened(path: Path) -> Iterator[Output]:
         lock = FileLock(f"{path.resolve()}.lock").acquire(blocking=False)
     except Timeout:
         raise ValueError(f"Another run is writing to {path}.") from None
-    with lock, path.open("a+b") as file:
+    with lock, open_private(path) as file:
         yield Output(path, file)

@@ -23,6 +23,7 @@ def outcomes(
 
 
 def _outcomes(job: Job, out: Path | None, on_ray: Resources | None) -> Generator[Scored | BadRow]:
+    out = out and out.expanduser()
     servers = job.checker.scoring.models.servers
     if on_ray and job.file.exists() and not (job.file.is_file() or job.file.is_dir()):
         raise ValueError(f"--ray needs a file that can be read again, which {job.file} is not.")

@@ -8,13 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from semantic_entropy_guard.errors import SetupError, require_number
+from semantic_entropy_guard.record.appending import append_line
 from semantic_entropy_guard.verdict import Verdict
 
 FORMAT_VERSION = 1
-_LOCK_SECONDS = 10
 # All that a log without text keeps, so that a field added later stays out until it is named here.
 _NO_TEXT = {
     *("id", "run_id", "status", "risk", "entropy", "weighted_entropy", "naive_entropy", "support"),
@@ -74,11 +72,4 @@ def _figures(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _append(path: Path, kind: str, entry: dict[str, Any]) -> None:
     stamp = {"format_version": FORMAT_VERSION, "time": datetime.now(UTC).isoformat(), "kind": kind}
-    line = json.dumps(stamp | entry, default=str, skipkeys=True).encode() + b"\n"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS), path.open("a+b") as log:
-        if log.tell():
-            log.seek(-1, os.SEEK_END)
-            if log.read(1) != b"\n":  # a writer died mid-line: don't let it take this line too
-                line = b"\n" + line
-        log.write(line)
+    append_line(path, json.dumps(stamp | entry, default=str, skipkeys=True).encode() + b"\n")

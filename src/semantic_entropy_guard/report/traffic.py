@@ -75,7 +75,7 @@ class Traffic:
 
     def _add_verdict(self, entry: Entry, row: Row) -> None:
         labels = self._labels
-        correct = row.truth("correct") if labels is None else labels.get(str(row.optional("id")))
+        correct = row.truth("correct") if labels is None else labels.get(row.label_id)
         fields = str(entry.id), entry.time, entry.question, entry.answer
         if entry.id is not None and not self._is_new(*fields):
             return

@@ -1,11 +1,13 @@
 """Joins a Ray cluster, or starts one that stays on this machine."""
 
+import inspect
 import logging
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 from unittest.mock import patch
 
@@ -20,6 +22,13 @@ _LOCAL_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would leave one in the home folder
 }
+# What is patched below, as each of Ray's private modules must spell its use.
+_CLUSTER_HOOKS = {
+    "ray._private.node": ("def start_api_server(", "self.start_api_server("),
+    "ray._private.services": ("ray_constants.ENABLE_RAY_CLUSTER:",),
+    "ray._private.ray_constants": ("ENABLE_RAY_CLUSTER =", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"),
+}
+_REPLICA_HOOKS = {"ray.serve._private.replica": ("= add_port_to_grpc_server(self._server,",)}
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,7 @@ def connected(resources: Resources) -> AbstractContextManager[Any]:
 @contextmanager
 def local_cluster(**options: Any) -> Iterator[Any]:
     """On loopback, with no dashboard, no usage statistics and no request to any other host."""
+    _require_hooks(_CLUSTER_HOOKS)
     from ray._private import node, ray_constants
 
     # Even with the dashboard and statistics off, Ray starts the dashboard's process, and that asks
@@ -77,13 +87,26 @@ def local_cluster(**options: Any) -> Iterator[Any]:
 def keep_replica_local() -> None:
     """A Serve replica opens a port for its peers on every interface, even in a loopback cluster."""
     import ray
-    from ray._common.tls_utils import add_port_to_grpc_server
-    from ray.serve._private import replica
 
     if ray.util.get_node_ip_address() == "127.0.0.1":
-        vars(replica)["add_port_to_grpc_server"] = lambda server, _: add_port_to_grpc_server(
-            server, "127.0.0.1:0"
-        )
+        _require_hooks(_REPLICA_HOOKS)
+        names = vars(import_module("ray.serve._private.replica"))
+        add_port = names["add_port_to_grpc_server"]
+        names["add_port_to_grpc_server"] = lambda server, _: add_port(server, "127.0.0.1:0")
+
+
+def _require_hooks(hooks: dict[str, tuple[str, ...]]) -> None:
+    """A name that still exists but is no longer used would be patched to no effect."""
+    for module, uses in hooks.items():
+        try:
+            source = inspect.getsource(import_module(module))
+        except (ImportError, OSError):
+            source = ""
+        if not all(use in source for use in uses):
+            raise SetupError(
+                f"This version of Ray can't be kept on this machine, since {module} has changed. "
+                'Run pip install "ray==2.61.*", or set RAY_ADDRESS to a cluster of your own.'
+            )
 
 
 def _start_nothing(node: Any, **options: Any) -> None:

@@ -90,7 +90,7 @@ def test_every_layout_reads_the_same(saved, name, text):
         (RUN + "q2 Q0 d 4", QRELS, "line 7: There are 4 columns"),
         ("q1\ta\t1\n", QRELS, "needs the header"),
         ("q1 Q0 a 1 nan r\n", QRELS, "line 1: A score must be a number"),
-        ("q1 Q0 a 1 0,5 r\n", QRELS, "not '0,5'"),
+        ("q1 Q0 a 1 1,500 r\n", QRELS, "not '1,500'"),
         ('{"q1": ["a", "b"]}', QRELS, "JSON must be"),
         ("", QRELS, "lists no documents"),
         (RUN.encode("utf-16"), QRELS, "UTF-8"),

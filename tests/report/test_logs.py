@@ -108,9 +108,9 @@ def test_what_score_prints_can_be_reported_with_its_input_as_labels(seguard, rep
 def test_a_file_with_nothing_to_report_leaves_the_old_page(seguard, tmp_path, content, message):
     path, out = tmp_path / "input.jsonl", tmp_path / "page.html"
     path.write_text(content)
-    out.write_text("old")
+    out.write_text(old := "<title>seguard report: old</title>")
     run = seguard("report", path, "--out", out)
-    assert (run.status, out.read_text()) == (2, "old")
+    assert (run.status, out.read_text()) == (2, old)
     assert message in run.err
 
 

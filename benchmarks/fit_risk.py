@@ -11,8 +11,8 @@ from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.sampling.policy import ROUNDS
 from semantic_entropy_guard.scoring import risk
 from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.long import LongAnswer
-from semantic_entropy_guard.scoring.subject import Subject
 
 ROWS_A_FILE = 220
 SIGNALS = {
@@ -49,9 +49,9 @@ def by_sentence(scoring, row):
     for sentence in row["sentences"]:
         start = row["answer"].index(sentence, end)
         spans.append((start, end := start + len(sentence)))
-    subject = Subject(case, Comparer(*scoring.models.load()), scoring.risk_model)
-    found = LongAnswer(subject, spans).assess([sample.text for sample in samples])
-    return found, len(subject.comparer.judged)
+    job = Job(case, Comparer(*scoring.models.load()), scoring.risk_model)
+    found = LongAnswer(job, spans).assess([sample.text for sample in samples])
+    return found, len(job.comparer.judged)
 
 
 def paragraph_examples(scoring, rows, counts=(3, 5)):

@@ -9,10 +9,10 @@ from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.protocol import Pair
 from semantic_entropy_guard.scoring.comparer import Comparer, Floats
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.scorer import Method, Scorer, Scoring
-from semantic_entropy_guard.scoring.subject import Subject
 
-Choose = Callable[[Subject], Method]
+Choose = Callable[[Job], Method]
 
 
 def scoring_with(checker: Checker, choose: Choose) -> Checker:
@@ -38,9 +38,9 @@ class _Scoring(Scoring):
     choose: Choose
 
     def open(self, case: Case) -> Scorer:
-        return _Scorer(self, Subject(case, _OnDemand(self.models), self.risk_model))
+        return _Scorer(self, Job(case, _OnDemand(self.models), self.risk_model))
 
 
 class _Scorer(Scorer):
     def _choose(self) -> Method:
-        return cast(_Scoring, self._scoring).choose(self._subject)
+        return cast(_Scoring, self._scoring).choose(self._job)

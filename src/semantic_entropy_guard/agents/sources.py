@@ -7,7 +7,7 @@ from functools import cached_property
 
 from semantic_entropy_guard.agents.outputs import finds_nothing, narrowed, statements
 from semantic_entropy_guard.agents.transcript import Result, Transcript
-from semantic_entropy_guard.scoring.fields import derivation
+from semantic_entropy_guard.scoring.fields import arithmetic
 from semantic_entropy_guard.scoring.fields.document import Document
 from semantic_entropy_guard.scoring.fields.values import Value
 
@@ -44,7 +44,7 @@ class Sources:
         if abs(float(number)) in self.numbers or round(float(number), 2) in self._totals:
             return True
         operands = self.numbers[:_MAX_OPERANDS]
-        return derivation.is_result(number, operands, of_many=len(operands) <= _FEW_OPERANDS)
+        return arithmetic.is_result(number, operands, of_many=len(operands) <= _FEW_OPERANDS)
 
     @cached_property
     def _totals(self) -> set[float]:

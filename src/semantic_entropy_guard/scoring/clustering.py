@@ -7,9 +7,9 @@ import numpy as np
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, Pair
 from semantic_entropy_guard.scoring import prefilter
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.reading import Reading
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.parsed import ParsedText
 
 _MAX_QUESTION_LENGTH = 400  # more would drown a short answer
 
@@ -28,13 +28,13 @@ class Meanings:
     def __init__(self, question: str, texts: Sequence[str], comparer: Comparer) -> None:
         self._comparer = comparer
         # Equal texts need no model, and all refusals say the same thing.
-        readings = {text: Reading(text) for text in texts}
-        keys = {t: None if asserts_nothing(t, question) else r.key for t, r in readings.items()}
+        parsed = {text: ParsedText(text) for text in texts}
+        keys = {t: None if asserts_nothing(t, question) else r.key for t, r in parsed.items()}
         first_with: dict[str | None, str] = {}
         for text, key in keys.items():
             first_with.setdefault(key, text)
         position = {key: index for index, key in enumerate(first_with)}
-        self.distinct = [readings[text] for text in first_with.values()]
+        self.distinct = [parsed[text] for text in first_with.values()]
         self.index_of = [position[keys[text]] for text in texts]
         self.refusal = position.get(None)
         self._read_as = [in_context(question, reading.text) for reading in self.distinct]

@@ -8,9 +8,9 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.excerpts import Source
-from semantic_entropy_guard.scoring.fields.derivation import is_result
-from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.scoring.fields.arithmetic import is_result
 from semantic_entropy_guard.scoring.risk import doubt
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.quantities import Figures
 from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.words import share_found, word_count
@@ -60,19 +60,19 @@ class Grounding:
 class Evidence:
     def __init__(self, case: Case, answer: str, comparer: Comparer) -> None:
         self._comparer = comparer
-        self._question = Reading(case.question)
+        self._question = ParsedText(case.question)
         self.source = Source([*case.evidence, *case.prompt_text], comparer)
         # Whether the answer should follow from it, so that silence counts against the answer.
         self.is_binding = any(passage.strip() for passage in case.evidence) or self._is_on_topic(
-            case.prompt_text, Reading(answer)
+            case.prompt_text, ParsedText(answer)
         )
 
     def ground(self, claims: Sequence[str]) -> list[Grounding | None]:
         """For each claim, how the evidence stands to it; `None` where it has no bearing."""
-        readings = [Reading(claim) for claim in claims]
+        parsed = [ParsedText(claim) for claim in claims]
         windows = {
             claim.text: [self.source.excerpt(claim, size) for size in _WINDOW_WORDS]
-            for claim in readings
+            for claim in parsed
             if self.source.sentences and (self.is_binding or self._touches(claim))
         }
         self._comparer.judge([(w, claim) for claim, some in windows.items() for w in some])
@@ -82,7 +82,7 @@ class Evidence:
         if not windows:
             return None
         rows = self._comparer.judge([(window, claim) for window in windows])
-        stated, shown = Reading(claim).figures, Reading(windows[-1]).figures
+        stated, shown = ParsedText(claim).figures, ParsedText(windows[-1]).figures
         if stated.misquotes(shown) or self._invents_address(stated):
             rows[:] = 0, 0, 1  # whatever the judge may say
         backing = rows[:, ENTAILMENT]
@@ -114,7 +114,7 @@ class Evidence:
             is_result(one.number, operands, of_many=True) for one in stated.missing_from(shown)
         )
 
-    def _is_on_topic(self, prompt_text: Sequence[str], answer: Reading) -> bool:
+    def _is_on_topic(self, prompt_text: Sequence[str], answer: ParsedText) -> bool:
         """Whether the prompt's statements are about the question, or the answer draws on them."""
         prompt = (s for text in prompt_text for s in sentences(text))
         statements = [s for s in prompt if not (_INSTRUCTION.match(s) or _REMARK.match(s))]
@@ -130,7 +130,7 @@ class Evidence:
         cosines = self._comparer.cosines([question.text], [best.text])
         return cosines is not None and bool(cosines[0, 0] >= _TOPIC_COSINE)
 
-    def _touches(self, claim: Reading) -> bool:
+    def _touches(self, claim: ParsedText) -> bool:
         """NLI models call unrelated texts contradictory, so those are never shown to them."""
         best = self.source.sentences[self.source.ranked(claim)[0]]
         if _REMARK.match(best.text):

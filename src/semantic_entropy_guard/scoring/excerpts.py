@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.reading import Reading
 from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.words import word_count
 
@@ -22,15 +22,15 @@ class Source:
     def __init__(self, passages: Sequence[str], comparer: Comparer | None = None) -> None:
         self._comparer = comparer
         split = [sentences(passage) for passage in dict.fromkeys(passages)]
-        self.sentences = [Reading(plain(text)) for passage in split for text in passage]
+        self.sentences = [ParsedText(plain(text)) for passage in split for text in passage]
         self._passage_of = [number for number, passage in enumerate(split) for _ in passage]
         self._lengths = [word_count(sentence.text) + 1 for sentence in self.sentences]
 
     @cached_property
-    def whole(self) -> Reading:
-        return Reading(" ".join(sentence.text for sentence in self.sentences))
+    def whole(self) -> ParsedText:
+        return ParsedText(" ".join(sentence.text for sentence in self.sentences))
 
-    def excerpt(self, claim: Reading, max_words: int) -> str:
+    def excerpt(self, claim: ParsedText, max_words: int) -> str:
         """The best sentences that fit, in their own order."""
         if sum(self._lengths) <= max_words:
             return self.whole.text
@@ -40,7 +40,7 @@ class Source:
                 chosen.append(index)
         return " ".join(self.sentences[index].text for index in sorted(chosen))
 
-    def ranked(self, claim: Reading) -> list[int]:
+    def ranked(self, claim: ParsedText) -> list[int]:
         """The likeliest sentences, each chosen for what it adds to those before it."""
         weights = {word: self._rarity.get(word, 0.0) for word in claim.words}
         total = sum(weights.values()) or 1.0

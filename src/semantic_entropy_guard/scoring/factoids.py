@@ -11,10 +11,10 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.nli.writer import LLMError, Writer, quoted
 from semantic_entropy_guard.sampling.policy import enough_samples
 from semantic_entropy_guard.scoring.assessment import Assessment
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.long import LongAnswer
-from semantic_entropy_guard.scoring.reading import Reading
-from semantic_entropy_guard.scoring.subject import Subject
 from semantic_entropy_guard.scoring.whole import WholeAnswer
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.sentences import Span
 from semantic_entropy_guard.verdict import Claim
 
@@ -57,13 +57,11 @@ class _Fact:
 class Factoids:
     """Adds to the sentence method, so nothing that the LLM writes can lower a sentence's risk."""
 
-    def __init__(
-        self, subject: Subject, spans: Sequence[Span], writer: Writer, deadline: float
-    ) -> None:
-        self._subject, self._spans, self._writer, self._deadline = subject, spans, writer, deadline
+    def __init__(self, job: Job, spans: Sequence[Span], writer: Writer, deadline: float) -> None:
+        self._job, self._spans, self._writer, self._deadline = job, spans, writer, deadline
         self._facts = self._extract()
         self._answers = self._ask([q for fact in self._facts for q, _ in fact.questions])
-        self._sentences = LongAnswer(subject, spans)
+        self._sentences = LongAnswer(job, spans)
 
     def assess(self, samples: Sequence[str]) -> Assessment:
         found = self._sentences.assess(samples)
@@ -83,27 +81,25 @@ class Factoids:
         return [self._claim(fact) for fact in self._facts]
 
     def _claim(self, fact: _Fact) -> Claim:
-        subject, hearings, others = self._subject, [], []
+        job, found, others = self._job, [], []
         for question, expected in fact.questions:
-            asked = Subject(
-                Case(question, Generation(expected)), subject.comparer, subject.risk_model
-            )
+            asked = Job(Case(question, Generation(expected)), job.comparer, job.risk_model)
             answers = self._answers[question]
-            hearings.append(WholeAnswer(asked).assess(answers))
-            others += [answers[group[0] - 1] for group in hearings[-1].groups[1:]]
+            found.append(WholeAnswer(asked).assess(answers))
+            others += [answers[group[0] - 1] for group in found[-1].groups[1:]]
         return Claim(
             text=fact.text,
-            span=(fact.span[0] + subject.offset, fact.span[1] + subject.offset),
-            risk=fmean(hearing.risk for hearing in hearings),
-            support=fmean(hearing.support for hearing in hearings),
+            span=(fact.span[0] + job.offset, fact.span[1] + job.offset),
+            risk=fmean(one.risk for one in found),
+            support=fmean(one.support for one in found),
             alternatives=tuple(dict.fromkeys(others)),
         )
 
     def _extract(self) -> list[_Fact]:
-        answer = self._subject.answer
+        answer = self._job.answer
         prompts = [
             _EXTRACT.format(
-                question=quoted(self._subject.case.question),
+                question=quoted(self._job.case.question),
                 preceding=quoted(answer[:start][-_PRECEDING_CHARACTERS:]),
                 sentence=quoted(answer[start:end]),
             )
@@ -117,26 +113,26 @@ class Factoids:
 
     def _ask(self, questions: Sequence[str]) -> dict[str, Sequence[str]]:
         """The answer is not in these prompts, or the model would only read it back."""
-        source, prompts = self._subject.evidence.source, {}
+        source, prompts = self._job.evidence.source, {}
         for question in questions:
-            excerpt = source.excerpt(Reading(question), _EVIDENCE_WORDS)
+            excerpt = source.excerpt(ParsedText(question), _EVIDENCE_WORDS)
             prompts[question] = _ANSWER.format(
                 evidence=f"The evidence: {quoted(excerpt)}\n" if excerpt else "",
-                topic=quoted(self._subject.case.question),
+                topic=quoted(self._job.case.question),
                 question=quoted(question),
             )
         replies = self._write(list(prompts.values()), samples=_ANSWERS_A_QUESTION)
         return dict(zip(prompts, replies, strict=True))
 
     def _write(self, prompts: Sequence[str], samples: int) -> list[Sequence[str]]:
-        subject, each = self._subject, samples or 1
-        if (calls := subject.llm_calls + len(prompts) * each) > MAX_CALLS:
+        job, each = self._job, samples or 1
+        if (calls := job.llm_calls + len(prompts) * each) > MAX_CALLS:
             raise LLMError(f"the factoid method may make {MAX_CALLS} calls, but needs {calls:,}")
         if (seconds := self._deadline - time.monotonic()) < 0.001:
             raise LLMError("max_seconds left no time for the factoid method")
         replies = self._writer.write(prompts, samples=samples, seconds=seconds)
-        subject.llm_calls += sum(reply.calls for reply in replies)
-        subject.tokens += sum(reply.tokens for reply in replies)
+        job.llm_calls += sum(reply.calls for reply in replies)
+        job.tokens += sum(reply.tokens for reply in replies)
         for reply in replies:
             if not enough_samples(len(reply.texts), each):
                 raise LLMError(f"the factoid model gave too few replies ({reply.problem})")
@@ -156,7 +152,7 @@ def _read_facts(reply: str, span: Span, answer: str) -> list[_Fact]:
         elif label == "A" and len(facts[-1].questions) < _QUESTIONS_A_FACT:
             facts[-1].questions.append((lines[index - 1][1], text))
     # A weak model copies the example, and then agrees with itself about it.
-    sentence = Reading(answer[span[0] : span[1]])
-    if any(Reading(fact.text).words.isdisjoint(sentence.words) for fact in facts):
+    sentence = ParsedText(answer[span[0] : span[1]])
+    if any(ParsedText(fact.text).words.isdisjoint(sentence.words) for fact in facts):
         raise LLMError("the factoid model listed a fact that is not in the answer")
     return facts

@@ -8,12 +8,12 @@ from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.evidence import Grounding
 from semantic_entropy_guard.scoring.excerpts import Source
-from semantic_entropy_guard.scoring.hearing import Hearing, hear, meanings
-from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.risk import OUTVOTED, UNBACKED, Signals, doubt
-from semantic_entropy_guard.scoring.subject import Subject
+from semantic_entropy_guard.scoring.votes import Votes, meanings, poll
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.sentences import Span, sentence_spans
 from semantic_entropy_guard.text.words import names, word_count
 from semantic_entropy_guard.verdict import Claim
@@ -26,17 +26,15 @@ _MAX_SENTENCES = 500
 _SHARED_SIGNALS = ("no_sample_backs", "disputed", "other_words")
 
 
-def claim_spans(subject: Subject) -> list[Span]:
+def claim_spans(job: Job) -> list[Span]:
     """The sentences to check, or none if the answer is short enough to be judged whole."""
-    answer = subject.answer
-    spans = [
-        s for s in sentence_spans(answer) if _asserts(answer[slice(*s)], subject.case.question)
-    ]
+    answer = job.answer
+    spans = [s for s in sentence_spans(answer) if _asserts(answer[slice(*s)], job.case.question)]
     if len(spans) > _MAX_SENTENCES:
         raise ValueError(f"an answer may have {_MAX_SENTENCES} sentences, not {len(spans)}")
     words = sum(word_count(answer[start:end]) for start, end in spans)
     # A full sentence stands without its question, and evidence can judge it however it is worded.
-    is_short = words < _LONG_WITHOUT_EVIDENCE.get(len(spans), 0) and not subject.evidence.is_binding
+    is_short = words < _LONG_WITHOUT_EVIDENCE.get(len(spans), 0) and not job.evidence.is_binding
     return [] if is_short or words < _LONG_FROM_WORDS else spans
 
 
@@ -47,39 +45,39 @@ def _asserts(sentence: str, question: str) -> bool:
 
 
 class LongAnswer:
-    def __init__(self, subject: Subject, spans: Sequence[Span]) -> None:
-        self._subject, self._spans = subject, spans
-        self._claims = [Reading(plain(subject.answer[start:end])) for start, end in spans]
-        self._groundings = subject.evidence.ground([claim.text for claim in self._claims])
-        self._given = Reading(f"{subject.case.question} {subject.evidence.source.whole.text}")
+    def __init__(self, job: Job, spans: Sequence[Span]) -> None:
+        self._job, self._spans = job, spans
+        self._claims = [ParsedText(plain(job.answer[start:end])) for start, end in spans]
+        self._groundings = job.evidence.ground([claim.text for claim in self._claims])
+        self._given = ParsedText(f"{job.case.question} {job.evidence.source.whole.text}")
 
     def assess(self, samples: Sequence[str]) -> Assessment:
         sources = [Source([sample]) for sample in samples]
-        hearings = [hear(claim, sources, self._subject.comparer) for claim in self._claims]
-        said = Reading(" ".join(source.whole.text for source in sources))
-        about = list(zip(self._claims, hearings, self._groundings, strict=True))
+        polls = [poll(claim, sources, self._job.comparer) for claim in self._claims]
+        said = ParsedText(" ".join(source.whole.text for source in sources))
+        about = list(zip(self._claims, polls, self._groundings, strict=True))
         own = [self._signals(*sentence, said) for sentence in about]
         shared = {f"answer_{name}": fmean(one[name] for one in own) for name in _SHARED_SIGNALS}
         signals = [
             ("sentence_with_evidence" if grounding else "sentence", {**one, **shared})
             for one, grounding in zip(own, self._groundings, strict=True)
         ]
-        claims = tuple(map(self._claim, self._spans, hearings, self._groundings, signals))
+        claims = tuple(map(self._claim, self._spans, polls, self._groundings, signals))
         worst = max(range(len(claims)), key=lambda index: claims[index].risk)
         return Assessment(
             risk=claims[worst].risk,
             support=fmean(claim.support or 0 for claim in claims),
             grounding=min((found.entailment for found in self._groundings if found), default=None),
-            groups=meanings(hearings),
+            groups=meanings(polls),
             concern=_concern(claims[worst], self._groundings[worst]),
             claims=claims,
             signals=signals,
         )
 
     def _signals(
-        self, claim: Reading, hearing: Hearing, grounding: Grounding | None, said: Reading
+        self, claim: ParsedText, votes: Votes, grounding: Grounding | None, said: ParsedText
     ) -> Signals:
-        backing, against = hearing.rows[:, ENTAILMENT], hearing.rows[:, CONTRADICTION]
+        backing, against = votes.rows[:, ENTAILMENT], votes.rows[:, CONTRADICTION]
         thoroughness = len(backing) / (len(backing) + 1)  # a few samples can't mention everything
         new_names = names(claim.text) - self._given.words
         new_figures = set(claim.figures.unsourced(self._given.figures))
@@ -91,7 +89,7 @@ class LongAnswer:
             "samples_contradict": against.mean(),
             # Against entailment alone, so that a sample's silence counts for little.
             "disputed": fmean((against + 1e-6) / (against + backing + 2e-6)),
-            "other_words": 1 - fmean(hearing.overlaps),
+            "other_words": 1 - fmean(votes.overlaps),
             "invented_name": thoroughness * bool(new_names - said.words),
             "invented_figure": bool(invented_figures) and max(backing.max(), grounded) < 0.5,
             "outvoted": against.mean() > OUTVOTED and grounded < 0.5,
@@ -106,18 +104,18 @@ class LongAnswer:
     def _claim(
         self,
         span: Span,
-        hearing: Hearing,
+        votes: Votes,
         grounding: Grounding | None,
         signals: tuple[str, Signals],
     ) -> Claim:
-        subject = self._subject
+        job = self._job
         return Claim(
-            text=subject.answer[span[0] : span[1]],
-            span=(span[0] + subject.offset, span[1] + subject.offset),
-            risk=subject.risk_model.risk(*signals),
-            support=float(hearing.rows[:, ENTAILMENT].mean()),
+            text=job.answer[span[0] : span[1]],
+            span=(span[0] + job.offset, span[1] + job.offset),
+            risk=job.risk_model.risk(*signals),
+            support=float(votes.rows[:, ENTAILMENT].mean()),
             grounding=grounding.entailment if grounding else None,
-            alternatives=hearing.alternatives,
+            alternatives=votes.alternatives,
             evidence=grounding.window if grounding else None,
         )
 

@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Sequence
 
 from semantic_entropy_guard.scoring.comparer import Comparer, Floats
-from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.text.parsed import ParsedText
 
 MIN_COSINE = 0.3
 MAX_TRIES = 2  # besides the delivered answer; an answer seldom belongs to a farther cluster
 
 
-def closeness(answers: Sequence[Reading], comparer: Comparer) -> Floats | None:
+def closeness(answers: Sequence[ParsedText], comparer: Comparer) -> Floats | None:
     """The cosine of every two answers, or `None` without an embedder or a second answer."""
     texts = [answer.text for answer in answers]
     return comparer.cosines(texts, texts) if len(texts) > 1 else None

@@ -13,9 +13,9 @@ from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.factoids import Factoids
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.scoring.fields.structured import StructuredAnswer
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.long import LongAnswer, claim_spans
 from semantic_entropy_guard.scoring.risk import RiskModel
-from semantic_entropy_guard.scoring.subject import Subject
 from semantic_entropy_guard.scoring.whole import WholeAnswer
 from semantic_entropy_guard.verdict import Usage
 
@@ -46,44 +46,42 @@ class Scoring:
         return self.risk_model.fingerprint + factoids
 
     def open(self, case: Case) -> "Scorer":
-        return Scorer(self, Subject(case, Comparer(*self.models.load()), self.risk_model))
+        return Scorer(self, Job(case, Comparer(*self.models.load()), self.risk_model))
 
 
 class Scorer:
     """Scores one answer, and remembers its work from round to round."""
 
-    def __init__(self, scoring: Scoring, subject: Subject) -> None:
-        self._scoring, self._subject = scoring, subject
+    def __init__(self, scoring: Scoring, job: Job) -> None:
+        self._scoring, self._job = scoring, job
         self._method: Method | None = None
         self._deadline = time.monotonic() + scoring.max_seconds
 
     def assess(self, samples: Sequence[str]) -> Assessment:
-        case = self._subject.case
-        _require_within(
-            "an answer", max(map(len, [self._subject.answer, *samples])), MAX_ANSWER_LENGTH
-        )
+        case = self._job.case
+        _require_within("an answer", max(map(len, [self._job.answer, *samples])), MAX_ANSWER_LENGTH)
         evidence_length = sum(map(len, [case.question, *case.evidence, *case.prompt_text]))
         _require_within("the question and its evidence", evidence_length, MAX_EVIDENCE_LENGTH)
         self._method = self._method or self._choose()
         return self._method.assess(samples)
 
     def usage(self) -> Usage:
-        subject = self._subject
-        judged, pruned = subject.comparer.judged, subject.comparer.pruned
-        return Usage(subject.llm_calls, subject.tokens, len(judged), len(pruned - judged.keys()))
+        job = self._job
+        judged, pruned = job.comparer.judged, job.comparer.pruned
+        return Usage(job.llm_calls, job.tokens, len(judged), len(pruned - judged.keys()))
 
     def _choose(self) -> Method:
-        subject = self._subject
+        job = self._job
         if self._scoring.whole_texts:
-            return WholeAnswer(subject)
-        data = read_answer(subject.answer, expected=subject.case.schema is not None)
+            return WholeAnswer(job)
+        data = read_answer(job.answer, expected=job.case.schema is not None)
         if data is not None:
-            return StructuredAnswer(subject, data)
-        if not (spans := claim_spans(subject)):
-            return WholeAnswer(subject)
+            return StructuredAnswer(job, data)
+        if not (spans := claim_spans(job)):
+            return WholeAnswer(job)
         if self._scoring.factoids:
-            return Factoids(subject, spans, self._scoring.factoids, self._deadline)
-        return LongAnswer(subject, spans)
+            return Factoids(job, spans, self._scoring.factoids, self._deadline)
+        return LongAnswer(job, spans)
 
 
 def _require_within(what: str, length: int, limit: int) -> None:

@@ -11,10 +11,10 @@ from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.clustering import Meanings, in_context
 from semantic_entropy_guard.scoring.entropy import entropy_nats, shares
 from semantic_entropy_guard.scoring.evidence import Grounding
-from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.risk import OUTVOTED, UNBACKED, Signals
-from semantic_entropy_guard.scoring.subject import Subject
 from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.statement import stands_alone, statement
 from semantic_entropy_guard.text.words import content_words, share_found
 
@@ -35,21 +35,21 @@ class _Stance(NamedTuple):
 
 
 class WholeAnswer:
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._question, self._answer = Reading(subject.case.question), Reading(subject.answer)
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._question, self._answer = ParsedText(job.case.question), ParsedText(job.answer)
         self._grounding = self._ground()
 
     def assess(self, samples: Sequence[str]) -> Assessment:
-        subject, grounding = self._subject, self._grounding
-        meanings = Meanings(self._question.text, [subject.answer, *samples], subject.comparer)
+        job, grounding = self._job, self._grounding
+        meanings = Meanings(self._question.text, [job.answer, *samples], job.comparer)
         stances = [self._stance(meanings, index) for index in meanings.index_of]
         mean = _Stance(*map(fmean, zip(*stances[1:], strict=True)))
         backers = [index for index, stance in enumerate(stances) if stance.entailment > 0.5]
         rivals = [[index for index in group if index not in backers] for group in meanings.groups]
         # A sample that says the same and more is another meaning, but only half a reason for doubt.
         entropy = fmean(entropy_nats(shares(g)) for g in (meanings.groups, [backers, *rivals]))
-        logprob = subject.case.answer.logprob
+        logprob = job.case.answer.logprob
         signals = {
             "entropy": entropy / math.log(len(stances)),
             "samples_contradict": mean.contradiction,
@@ -60,7 +60,7 @@ class WholeAnswer:
             **({"no_evidence": 1} if grounding is None else self._evidence_signals(grounding)),
         }
         return Assessment(
-            risk=subject.risk_model.risk("answer", signals),
+            risk=job.risk_model.risk("answer", signals),
             support=mean.entailment,
             grounding=grounding.entailment if grounding else None,
             groups=meanings.groups,
@@ -69,7 +69,7 @@ class WholeAnswer:
         )
 
     def _ground(self) -> Grounding | None:
-        question, answer, evidence = self._question.text, self._answer.text, self._subject.evidence
+        question, answer, evidence = self._question.text, self._answer.text, self._job.evidence
         # The judge takes a question's details for claims, so a full sentence is tried without it.
         if stands_alone(answer):
             (alone,) = evidence.ground([plain(answer)])
@@ -85,13 +85,13 @@ class WholeAnswer:
         if meanings.vetoed(index, 0):
             return _Stance(0, 1, 0, 0)
         # A pair that the prefilter ruled out is about something else altogether.
-        row = self._subject.comparer.judged.get(meanings.pair(index, 0), (0, 0, 1))
+        row = self._job.comparer.judged.get(meanings.pair(index, 0), (0, 0, 1))
         own_words = self._answer.words - self._question.words or self._answer.words
         overlap = share_found(own_words, meanings.distinct[index].words)
         cosine = overlap if meanings.closeness is None else float(meanings.closeness[0, index])
         return _Stance(float(row[ENTAILMENT]), float(row[CONTRADICTION]), overlap, cosine)
 
-    def _is_restated_by(self, sample: Reading) -> bool:
+    def _is_restated_by(self, sample: ParsedText) -> bool:
         """Whether both only give the same figure, which the judge can't see across units."""
         ours, theirs, asked = self._answer.figures, sample.figures, self._question.figures
         given = set(ours.unsourced(asked))
@@ -105,14 +105,14 @@ class WholeAnswer:
         )
 
     def _evidence_signals(self, grounding: Grounding) -> Signals:
-        given = self._subject.evidence.source.whole
+        given = self._job.evidence.source.whole
         own_words = self._answer.words - self._question.words - _YES_OR_NO
         new_figures = set(self._answer.figures.unsourced(given.figures))
         new_figures &= set(self._answer.figures.missing_from(self._question.figures))
         # A bare yes or no is all claim, so it needs the evidence as much as a new name does.
         is_bare = not own_words and grounding.entailment < UNBACKED / 2
         is_new = is_bare or bool(new_figures) or share_found(own_words, given.words) <= 0.5
-        unmet = 1 - share_found(self._question.words, Reading(grounding.window).words)
+        unmet = 1 - share_found(self._question.words, ParsedText(grounding.window).words)
         return grounding.signals | {
             "off_topic": unmet * grounding.signals["ungrounded"],
             "invented": float(is_new and grounding.entailment < UNBACKED),

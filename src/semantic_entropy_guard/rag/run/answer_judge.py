@@ -11,9 +11,9 @@ from functools import cached_property
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, Pair
 from semantic_entropy_guard.scoring.clustering import in_context
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.reading import Reading
 from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import WORD, content_words, share_found
 
 _ENTAILED = 0.7
@@ -34,7 +34,7 @@ _DENIED = re.compile(
 )
 
 
-class _Text(Reading):
+class _Text(ParsedText):
     @classmethod
     def of(cls, text: str) -> "_Text":
         return cls(plain(_LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text))))

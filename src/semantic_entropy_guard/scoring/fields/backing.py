@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from semantic_entropy_guard.scoring.evidence import Evidence, Grounding
-from semantic_entropy_guard.scoring.fields import derivation
+from semantic_entropy_guard.scoring.fields import arithmetic
 from semantic_entropy_guard.scoring.fields.comparison import Field, require_judgeable, statement
+from semantic_entropy_guard.scoring.fields.derived import OPINIONS, DerivedValues
 from semantic_entropy_guard.scoring.fields.document import Document
 from semantic_entropy_guard.scoring.fields.place import word_set
 from semantic_entropy_guard.scoring.fields.source import source_document
 from semantic_entropy_guard.scoring.fields.values import Kind, is_id_by_name
-from semantic_entropy_guard.scoring.fields.workings import OPINIONS, Workings
-from semantic_entropy_guard.scoring.reading import Reading
-from semantic_entropy_guard.scoring.subject import Subject
+from semantic_entropy_guard.scoring.job import Job
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import content_words
 
 _CLASSES = word_set(
@@ -35,9 +35,9 @@ _LACKING = Backing(0.0, fault="is not in")
 _CONTRADICTED = "is contradicted by"
 
 
-def backings(fields: Sequence[Field], subject: Subject) -> list[Backing | None]:
+def backings(fields: Sequence[Field], job: Job) -> list[Backing | None]:
     """`None` where the document has no bearing on a field, or there is no document."""
-    if (document := source_document(subject.case, fields)) is None:
+    if (document := source_document(job.case, fields)) is None:
         return [None] * len(fields)
     found = [document.find(field.value) for field in fields]
     worded = {
@@ -46,10 +46,10 @@ def backings(fields: Sequence[Field], subject: Subject) -> list[Backing | None]:
         if not found[index] and _is_for_the_judge(field)
     }
     require_judgeable(len(worded))
-    case = replace(subject.case, evidence=document.passages, prompt_text=())
-    evidence = Evidence(case, subject.answer, subject.comparer)
+    case = replace(job.case, evidence=document.passages, prompt_text=())
+    evidence = Evidence(case, job.answer, job.comparer)
     groundings = dict(zip(worded, evidence.ground(list(worded.values())), strict=True))
-    workings = Workings(fields, document)
+    derived = DerivedValues(fields, document)
 
     def backing(index: int, field: Field) -> Backing | None:
         if field.value.kind is Kind.NUMBER and (labelled := _number_backing(field, document)):
@@ -57,9 +57,9 @@ def backings(fields: Sequence[Field], subject: Subject) -> list[Backing | None]:
         if found[index]:
             return Backing(1.0, found[index])
         if field.value.kind in (Kind.NUMBER, Kind.DATE):
-            return None if workings.explain(field) else _LACKING
+            return None if derived.explain(field) else _LACKING
         if grounding := groundings.get(index):
-            return _text_backing(field, grounding, evidence.source.whole, workings)
+            return _text_backing(field, grounding, evidence.source.whole, derived)
         return _LACKING if _is_copied_id(field) else None
 
     return [backing(index, field) for index, field in enumerate(fields)]
@@ -103,7 +103,7 @@ def _is_copied_id(field: Field) -> bool:
 
 
 def _text_backing(
-    field: Field, grounding: Grounding, document: Reading, workings: Workings
+    field: Field, grounding: Grounding, document: ParsedText, derived: DerivedValues
 ) -> Backing:
     backing = Backing(grounding.entailment, grounding.window)
     if grounding.entailment >= 0.5:
@@ -114,7 +114,7 @@ def _text_backing(
     if _is_name(field) and content_words(field.value.text) - document.words:
         return replace(backing, fault=_LACKING.fault)
     if not all(
-        map(workings.allow, Reading(field.value.text).figures.missing_from(document.figures))
+        map(derived.allow, ParsedText(field.value.text).figures.missing_from(document.figures))
     ):
         return replace(backing, fault="has a figure that is not in")
     return backing
@@ -126,6 +126,6 @@ def _number_backing(field: Field, document: Document) -> Backing | None:
         return None
     if sentence := labelled.get(abs(float(field.value.number))):
         return Backing(1.0, sentence)
-    if derivation.is_conversion(field.value.number, labelled):
+    if arithmetic.is_conversion(field.value.number, labelled):
         return None
     return Backing(0.0, next(iter(labelled.values())), _CONTRADICTED)

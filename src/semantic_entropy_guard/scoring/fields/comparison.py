@@ -9,7 +9,7 @@ from semantic_entropy_guard.scoring.fields.alignment import align
 from semantic_entropy_guard.scoring.fields.parsing import Data, require_within_limits
 from semantic_entropy_guard.scoring.fields.place import Place, Schema
 from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same
-from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import share_found
 
 MAX_JUDGED_FIELDS = 200
@@ -102,7 +102,7 @@ def _pair(place: Place, premise: Value, hypothesis: Value) -> Pair:
 
 def _by_meaning(place: Place, value: Value, other: Value, comparer: Comparer) -> float:
     """A sample agrees where it says the same, more, or less. Summaries differ in just that way."""
-    mine, theirs = Reading(value.text), Reading(other.text)
+    mine, theirs = ParsedText(value.text), ParsedText(other.text)
     if mine.figures.conflict_with(theirs.figures):
         return 0.0
     rows = comparer.judge([_pair(place, other, value)])

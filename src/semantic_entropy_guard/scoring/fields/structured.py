@@ -10,7 +10,7 @@ from semantic_entropy_guard.scoring.fields.backing import Backing, backings
 from semantic_entropy_guard.scoring.fields.comparison import Field, compare, groups
 from semantic_entropy_guard.scoring.fields.parsing import Data, read_sample
 from semantic_entropy_guard.scoring.fields.values import Kind
-from semantic_entropy_guard.scoring.subject import Subject
+from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.verdict import Claim
 
 # A field is a guess if the model would give another value more often than this.
@@ -21,10 +21,10 @@ _RISK_OF_A_FAULT = 0.85  # out of the range in which more samples are drawn: the
 class StructuredAnswer:
     """The answer is as risky as its worst field, so stray dissent in many fields doesn't add up."""
 
-    def __init__(self, subject: Subject, data: Data) -> None:
-        self._subject, self._data = subject, data
+    def __init__(self, job: Job, data: Data) -> None:
+        self._job, self._data = job, data
         fields = self._compare([])
-        found = backings(fields, subject)
+        found = backings(fields, job)
         self._backings = {f.place.steps: one for f, one in zip(fields, found, strict=True) if one}
 
     def assess(self, samples: Sequence[str]) -> Assessment:
@@ -44,7 +44,7 @@ class StructuredAnswer:
         )
 
     def _compare(self, samples: Sequence[Data | None]) -> list[Field]:
-        return compare(self._data, samples, self._subject.case.schema, self._subject.comparer)
+        return compare(self._data, samples, self._job.case.schema, self._job.comparer)
 
 
 def dissent_risk(agreements: Sequence[float]) -> float:

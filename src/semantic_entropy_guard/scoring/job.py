@@ -10,7 +10,7 @@ from semantic_entropy_guard.text.reasoning import without_reasoning
 
 
 @dataclass
-class Subject:
+class Job:
     """One case, and the models at work on it."""
 
     case: Case

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from semantic_entropy_guard.scoring.fields import derivation
+from semantic_entropy_guard.scoring.fields import arithmetic
 from semantic_entropy_guard.scoring.fields.comparison import Field
 from semantic_entropy_guard.scoring.fields.document import Document
 from semantic_entropy_guard.scoring.fields.place import Place, word_set
@@ -24,12 +24,12 @@ _RESCALED = word_set(
 _MAX_COUNTED = 12  # things that a document may list without saying how many
 
 
-class Workings:
+class DerivedValues:
     def __init__(self, fields: Sequence[Field], document: Document) -> None:
         self._document = document
         dated = [field.value for field in fields if field.value.kind is Kind.DATE]
         self._days = document.days | {d for one in dated if document.find(one) for d in one.days}
-        self._spans = derivation.spans(self._days | {day for one in dated for day in one.days})
+        self._spans = arithmetic.spans(self._days | {day for one in dated for day in one.days})
         self._spans |= document.durations
         numeric = [field for field in fields if field.value.kind is Kind.NUMBER]
         self._sound = {f.place: float(f.value.number) for f in numeric if document.find(f.value)}
@@ -50,7 +50,7 @@ class Workings:
         return (
             not days  # a time of day, which is written in too many ways
             or document.has_relative_days
-            or any(derivation.is_offset(day, self._days, document.periods) for day in days)
+            or any(arithmetic.is_offset(day, self._days, document.periods) for day in days)
         )
 
     def allow(self, figure: Quantity) -> bool:
@@ -74,14 +74,14 @@ class Workings:
         convertible = (
             [1, *document.numbers] if has_unit or document.is_scaled else document.measures
         )
-        if derivation.is_conversion(number, convertible):
+        if arithmetic.is_conversion(number, convertible):
             return True
         if place.is_named(_CALCULATED):
             pools = ((self._operands(place), True), (document.numbers, False))
-            return any(derivation.is_result(number, pool, of_many=many) for pool, many in pools)
+            return any(arithmetic.is_result(number, pool, of_many=many) for pool, many in pools)
         # Nearly every small whole number is the result of something.
         is_telling = not is_small or not float(number).is_integer()
-        return is_telling and derivation.is_result(number, self._operands(place), of_many=False)
+        return is_telling and arithmetic.is_result(number, self._operands(place), of_many=False)
 
     def _operands(self, place: Place) -> list[float]:
         """Its neighbours come first, in case there are too many."""

@@ -10,7 +10,7 @@ import numpy as np
 from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.comparer import Comparer, Floats
 from semantic_entropy_guard.scoring.excerpts import Source
-from semantic_entropy_guard.scoring.reading import Reading
+from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import share_found
 
 _EXCERPT_WORDS = 60
@@ -20,7 +20,7 @@ _SAME_TOPIC = 0.3  # the share of the answer's words that a sample on its topic 
 
 
 @dataclass(frozen=True)
-class Hearing:
+class Votes:
     """For each sample: its nearest sentences, its share of the words, and the judge's row."""
 
     excerpts: list[str]
@@ -36,7 +36,7 @@ class Hearing:
         return tuple(dict.fromkeys(compress(self.excerpts, self.objects)))
 
 
-def hear(claim: Reading, samples: Sequence[Source], comparer: Comparer) -> Hearing:
+def poll(claim: ParsedText, samples: Sequence[Source], comparer: Comparer) -> Votes:
     excerpts = [sample.excerpt(claim, _EXCERPT_WORDS) for sample in samples]
     overlaps = [share_found(claim.words, sample.whole.words) for sample in samples]
     reworded = [index for index, sample in enumerate(samples) if claim not in sample.sentences]
@@ -48,16 +48,16 @@ def hear(claim: Reading, samples: Sequence[Source], comparer: Comparer) -> Heari
     for band, row in zip(bands, comparer.judge(pairs), strict=True):
         rows[band] = row
     comparer.pruned.update((excerpts[index], claim.text) for index in reworded)
-    return Hearing(excerpts, overlaps, rows)
+    return Votes(excerpts, overlaps, rows)
 
 
-def meanings(hearings: Sequence[Hearing]) -> list[list[int]]:
+def meanings(polls: Sequence[Votes]) -> list[list[int]]:
     """Samples mean the same where they contradict the same sentences of the answer."""
     groups: dict[object, list[int]] = {(): [0]}
-    for sample, objects in enumerate(zip(*(hearing.objects for hearing in hearings), strict=True)):
+    for sample, objects in enumerate(zip(*(votes.objects for votes in polls), strict=True)):
         objections = tuple(np.flatnonzero(objects))
-        backs = any(hearing.rows[sample, ENTAILMENT] > 0.5 for hearing in hearings)
-        overlap = fmean(hearing.overlaps[sample] for hearing in hearings)
+        backs = any(votes.rows[sample, ENTAILMENT] > 0.5 for votes in polls)
+        overlap = fmean(votes.overlaps[sample] for votes in polls)
         engages = objections or backs or overlap >= _SAME_TOPIC
         groups.setdefault(objections if engages else "another topic", []).append(sample + 1)
     return list(groups.values())

@@ -9,7 +9,7 @@ from semantic_entropy_guard.text.words import content_words
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedText:
     text: str
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr, rel_entr
+from scipy.special import entr, rel_entr, xlog1py
 
 from semantic_entropy_guard.errors import SetupError, require_number
 
@@ -28,6 +28,7 @@ def binary_divergence_bits(probability: float, baseline: float) -> float:
 def effective_cardinality(weights: Sequence[float]) -> float:
     """2^H: how many equally likely facts have the entropy of these probabilities or counts."""
     positive = _positive("weights", weights)
+    positive /= positive.max()  # or the sum could overflow
     return math.exp(entr(positive / positive.sum()).sum())
 
 
@@ -40,7 +41,8 @@ def sampled_entropy_bits(counts: Sequence[int]) -> float:
     # The outcomes seen once tell how much probability belongs to those never seen.
     covered = 1 - min((seen == 1).sum(), size - 1) / size
     shares = covered * seen / size
-    return float((entr(shares) / (1 - (1 - shares) ** size)).sum()) / _NATS_A_BIT
+    chance_seen = -np.expm1(xlog1py(size, -shares))
+    return float((entr(shares) / chance_seen).sum()) / _NATS_A_BIT
 
 
 def _positive(name: str, values: Sequence[float]) -> NDArray[np.float64]:

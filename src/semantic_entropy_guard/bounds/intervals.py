@@ -6,19 +6,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
+from semantic_entropy_guard.bounds.checks import MAX_CARDINALITY
 from semantic_entropy_guard.errors import SetupError, require_number
 
 
 def lower_limit(count: float, size: float, confidence: float = 0.95) -> float:
     """The one-sided Clopper-Pearson limit on a share. `size` may be an effective one."""
-    require_number("size", size, 1)
+    require_number("size", size, 1, MAX_CARDINALITY)
     require_number("count", count, 0, size)
     require_number("confidence", confidence, 0.5, 1)
     return float(betaincinv(count, size - count + 1, 1 - confidence)) if count else 0.0
 
 
 def upper_limit(count: float, size: float, confidence: float = 0.95) -> float:
-    require_number("size", size, 1)
+    require_number("size", size, 1, MAX_CARDINALITY)
     require_number("count", count, 0, size)
     return 1 - lower_limit(size - count, size, confidence)
 
@@ -40,7 +41,7 @@ def effective_size(values: ArrayLike, groups: ArrayLike | None = None) -> float:
     count = len(names)
     if count in (1, size):  # a single group is the whole population, not a sample of one
         return float(size)
-    if np.ptp(array) == 0:  # nothing shows that a group's values are independent
+    if np.ptp(array) == 0 or array.var() == 0:  # nothing shows that a group's values are independent
         return float(count)
     variance_of_sum = (np.bincount(group_of, array - array.mean()) ** 2).sum() * count / (count - 1)
     design_effect = max(1.0, variance_of_sum / (size * array.var(ddof=1)))
@@ -63,7 +64,7 @@ def mean_interval(
     """
     require_number("confidence", confidence, 0.5, 1)
     array, size = np.asarray(values, dtype=np.float64), effective_size(values, groups)
-    if len(array) == 1:
+    if len(array) == 1 or (1 + confidence) / 2 == 1:
         return within
     mean, one_sided = array.mean(), (1 + confidence) / 2
     reach = stdtrit(size - 1, one_sided) * array.std(ddof=1) / math.sqrt(size)

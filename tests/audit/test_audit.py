@@ -15,6 +15,8 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from langgraph.graph import StateGraph
+from llama_index.core.chat_engine import CondensePlusContextChatEngine, ContextChatEngine
+from llama_index.core.llms import ChatMessage
 from llama_index.llms.openai import OpenAI
 
 from semantic_entropy_guard import SetupError
@@ -291,24 +293,24 @@ def test_pipelines_of_other_shapes(shape):
     assert result.cost.llm_calls == 25
 
 
+@pytest.mark.parametrize("kind", [ContextChatEngine, CondensePlusContextChatEngine])
+def test_a_chat_engine_starts_afresh_for_each_question_and_keeps_its_history(kind):
+    llm, history = completion(), [ChatMessage(role="user", content="I am Zoe.")]
+    talker = kind.from_defaults(
+        world.Shelf(world.finds_a_quarter, []), llm=llm, chat_history=history
+    )
+    for pipeline in (talker, scripted_guard(on_flag="raise").wrap(talker)):
+        right, wrong = seen(audit(pipeline, questions(2)))
+        assert (right.answer_correct, right.sensitivity, wrong.retrieved) == (True, 0.5, False)
+        assert all(wrong.gold.correct) and not any(wrong.real.correct)
+    assert all(prompt.count("does crate") <= 1 and "Zoe" not in prompt for prompt, _ in llm.calls)
+    assert talker.chat_history == history
+
+
 def test_citations_are_checked_against_the_passage_that_they_name():
     answer = "Crate 1 weighs 1001 kg. [2] Crate 1 weighs 1001 kg [doc-299][9]. It is so [sic]."
     pipeline = chain(chat(lambda p: "5 kg" if GUESS in p else answer), world.finds_second)
     assert seen(audit(pipeline, [ask(1)], corpus=None))[0].citations == (True, False, False)
-
-
-@pytest.mark.parametrize(
-    ("rows", "cause"),
-    [
-        ([], "no questions"),
-        ([{"query": "Why?"}], "line 1: There is no question"),
-        (["Why?", {"question": "How?", "references": {"text": ["So"]}}], "line 2: references must"),
-        ([{"id": 1, "question": "Why?"}, {"id": 1, "question": "How?"}], "line 2: The id '1'"),
-    ],
-)
-def test_a_bad_question_is_named(rows, cause):
-    with pytest.raises(ValueError, match=cause):
-        audit(chain(chat()), rows)
 
 
 APP = """

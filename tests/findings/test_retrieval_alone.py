@@ -1,10 +1,15 @@
 """`seguard audit --run`, with figures worked out by hand."""
 
+import gzip
 import json
+import os
 from math import log2
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from semantic_entropy_guard.rag.inputs import trec
 from semantic_entropy_guard.rag.inputs.trec import read_qrels, read_run
 from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval
 from semantic_entropy_guard.rag.stored import Audit
@@ -93,6 +98,8 @@ def test_every_layout_reads_the_same(saved, name, text):
         ("q1 Q0 a 1 1,500 r\n", QRELS, "not '1,500'"),
         ('{"q1": ["a", "b"]}', QRELS, "JSON must be"),
         ("", QRELS, "lists no documents"),
+        ("".join(f"q1 Q0 a{n} {n} {n / 9} r\n" for n in range(101)), QRELS, "never fall"),
+        ("".join(f"q1 Q0 a{n} {n} 0 r\n" for n in range(101)), QRELS, "never fall"),
         (RUN.encode("utf-16"), QRELS, "UTF-8"),
         (RUN, QRELS + "q1 0 a 1\n", "line 6: 'a' already has another grade"),
         (RUN, "q1 0 a 0.5\n", "whole number"),
@@ -100,6 +107,7 @@ def test_every_layout_reads_the_same(saved, name, text):
         (RUN, "1 0 a 1\n", "No query id matches"),
         (RUN, "q1 0 doc-a 1\n", "No document id matches"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_bad_files_are_refused_with_the_cause(seguard, saved, run, qrels, cause):
     result = seguard(
@@ -112,3 +120,66 @@ def test_an_input_is_never_overwritten(seguard, saved):
     run = saved("run", RUN)
     result = seguard("audit", "--run", run, "--qrels", saved("q", QRELS), "--k", 2, "--out", run)
     assert result.status == 2 and run.read_text() == RUN
+
+
+ID = st.text("aZ09_./é北", min_size=1, max_size=4)
+SCORES = st.dictionaries(
+    ID, st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4
+)
+LAYOUTS = {
+    "run.txt": ("", "{0} Q0\t{1}  1 {2!r} mine\n"),
+    "run.txt.gz": ("# mine\n", "{0} 0 {1} 1 {2:.17e} mine\r\n"),
+    "run.tsv": ("query-id\tcorpus-id\tscore\n", "{0}\t{1}\t{2!r}\n"),
+    "run.csv.gz": ("\ufeffScore;Corpus ID;Query ID\r\n", "{2!r};{1};{0}\r\n"),
+    "run.jsonl": ("", '{{"query-id": "{0}", "corpus-id": "{1}", "score": {2!r}}}\n'),
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("runs")
+
+
+@given(run=st.dictionaries(ID, SCORES, min_size=1, max_size=3), order=st.randoms())
+def test_a_run_survives_every_layout_and_order(folder, run, order):
+    entries = [(query, *entry) for query, scores in run.items() for entry in scores.items()]
+    order.shuffle(entries)
+    texts = {
+        name: header + "".join(line.format(*entry) for entry in entries)
+        for name, (header, line) in LAYOUTS.items()
+    }
+    for name, text in (texts | {"run.json": json.dumps(run)}).items():
+        pack = gzip.compress if name.endswith(".gz") else bytes
+        (folder / name).write_bytes(pack(text.encode()))
+        assert read_run(folder / name) == run
+
+
+JUNK = [b"q 0 d ", b"query-id,corpus-id,score\n", b"\xff", *(bytes([c]) for c in b'{}[:,\n "1e-')]
+
+
+@given(content=st.lists(st.sampled_from(JUNK)), suffix=st.sampled_from(["txt", "json", "gz"]))
+def test_any_bytes_give_grades_or_a_message_that_names_the_file(folder, content, suffix):
+    (path := folder / f"junk.{suffix}").write_bytes(b"".join(content))
+    try:
+        assert all(grade >= 0 for row in read_qrels(path).values() for grade in row.values())
+    except ValueError as error:
+        assert path.name in str(error)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="A pipe has no path here.")  # noqa: PTH112
+def test_a_run_is_read_from_a_pipe_and_a_torn_archive_is_refused(saved):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write(RUN)
+    with os.fdopen(reading):
+        assert audit_retrieval(f"/dev/fd/{reading}", saved("q", QRELS), 3).findings.retrieval.recall
+    with pytest.raises(ValueError, match=r"run\.gz: Compressed file ended"):
+        read_run(saved("run.gz", gzip.compress(RUN.encode())[:-9]))
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MAX_BYTES", len(RUN)), ("MAX_ENTRIES", 6)])
+def test_a_run_past_a_limit_is_refused(saved, monkeypatch, limit, size):
+    monkeypatch.setattr(trec, limit, size)
+    assert len(read_run(saved("run", RUN))) == 2
+    with pytest.raises(ValueError, match=f"has over {size} "):
+        read_run(saved("run", RUN + "q3 Q0 a 1 1 r\n"))

@@ -18,16 +18,11 @@ def asker(pipeline: Any, options: Options) -> Callable[[str, Any], object]:
         pipeline = RunnableLambda(pipeline)
     if isinstance(pipeline, Runnable) and not isinstance(pipeline, BaseRetriever):
         return AuditedChain(pipeline, options)
-    if any(cls.__name__ == "BaseQueryEngine" for cls in type(pipeline).__mro__):
-        from semantic_entropy_guard.integrations.llamaindex import engines
+    if any(cls.__name__ in ("BaseQueryEngine", "BaseChatEngine") for cls in type(pipeline).__mro__):
+        from semantic_entropy_guard.integrations.llamaindex.audited import AuditedEngine
 
-        if not isinstance(pipeline, engines.GuardedQueryEngine):
-            pipeline = engines.wrap_engine(
-                pipeline, checker=options.checker, actions=options.actions
-            )
-        # A stream is checked only once it has been read.
-        return lambda question, given: str(pipeline.query(question if given is None else given))
+        return AuditedEngine(pipeline, options.checker, options.actions)
     raise SetupError(
-        "An audit takes a LangChain chain, a graph, a function or a LlamaIndex query engine, not "
+        "An audit takes a LangChain chain, a graph, a function or a LlamaIndex engine, not "
         f"{type(pipeline).__name__}. To compare retrievers, build one of those around each."
     )

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from os import PathLike
 from pathlib import Path
 
@@ -79,14 +79,15 @@ def audit_retrieval(
 def _require_shared_ids(run: Scores, qrels: Qrels, path: Path) -> None:
     """Ids that are spelled differently would look like a recall of 0."""
     kinds = {
-        "query": (run.keys(), qrels.keys()),
-        "document": tuple({name for row in rows.values() for name in row} for rows in (run, qrels)),
+        "query": (iter(run), set(qrels)),
+        "document": (chain.from_iterable(run.values()), set(chain.from_iterable(qrels.values()))),
     }
-    for kind, (mine, judged) in kinds.items():
-        if mine.isdisjoint(judged):
+    for kind, (mine, known) in kinds.items():
+        example = next(mine)
+        if example not in known and known.isdisjoint(mine):
             raise ValueError(
                 f"{path}: No {kind} id matches the judgements. The run's look like "
-                f"{min(mine)!r:.60}, and theirs like {min(judged)!r:.60}."
+                f"{example!r:.60}, and theirs like {min(known)!r:.60}."
             )
 
 

@@ -1,20 +1,18 @@
 """What an audit is to do, checked before anything is paid for."""
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass
 
 from semantic_entropy_guard.ablation.runs import MAX_LEFT_OUT
 from semantic_entropy_guard.ablation.sampler import SAMPLES
 from semantic_entropy_guard.bounds.checks import require_cardinality
 from semantic_entropy_guard.case import Passage
-from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.errors import SetupError, require_number
 from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY
-from semantic_entropy_guard.rag.inputs.questions import (
-    Question,
-    Source,
-    read_questions,
-    with_documents,
-)
+from semantic_entropy_guard.rag.inputs.corpus import gold_ids, with_documents
+from semantic_entropy_guard.rag.inputs.questions import Question, Source, read_questions
+from semantic_entropy_guard.rag.present.wording import counted
 
 DocumentId = str | Callable[[Passage], object] | None
 
@@ -24,7 +22,7 @@ class Plan:
     """The arguments are those of `SemanticEntropyGuard.audit`."""
 
     questions: Sequence[Question]
-    known_ids: Collection[str]  # of the corpus, or else the gold ids of all questions
+    known_ids: Container[str]  # of the corpus, or else the gold ids of all questions
     has_corpus: bool
     document_id: DocumentId = None
     samples: int = SAMPLES
@@ -33,10 +31,15 @@ class Plan:
     concurrency: int = 8
 
     def __post_init__(self) -> None:
-        least = {"samples": SAMPLES, "leave_one_out": 0, "concurrency": 1}
-        for name, low in least.items():
-            if type(value := getattr(self, name)) is not int or value < low:
-                raise SetupError(f"{name} must be a whole number from {low}, not {value!r}.")
+        ranges = {
+            "samples": (SAMPLES, 1000),
+            "leave_one_out": (0, math.inf),
+            "concurrency": (1, 1000),
+        }
+        for name, (low, high) in ranges.items():
+            require_number(name, value := getattr(self, name), low, high)
+            if type(value) is not int:
+                raise SetupError(f"{name} must be a whole number, not {value!r}.")
         require_cardinality(self.cardinality)
         if not (isinstance(self.document_id, str | None) or callable(self.document_id)):
             raise SetupError("document_id must be a metadata key, or a function of a passage.")
@@ -45,9 +48,7 @@ class Plan:
     def read(cls, questions: Source, corpus: Source | None, **settings: object) -> "Plan":
         """A setting of `None` keeps its default."""
         read = read_questions(questions)
-        ids = {gold_id for question in read for gold_id in question.gold.ids}
-        if corpus is not None:
-            read, ids = with_documents(read, corpus)
+        read, ids = (read, gold_ids(read)) if corpus is None else with_documents(read, corpus)
         given = {name: value for name, value in settings.items() if value is not None}
         return cls(questions=read, known_ids=ids, has_corpus=corpus is not None, **given)  # type: ignore[arg-type]
 
@@ -58,8 +59,9 @@ class Plan:
         with_gold = sum(bool(q.gold.references and q.gold_texts) for q in questions)
         samples = pipelines * self.samples * (2 * len(questions) + with_gold)
         text = (
-            f"{len(questions):,} questions will cost {pipelines * len(questions):,} pipeline runs "
-            f"and {'up to ' if pipelines > 1 else ''}{samples:,} samples"
+            f"{counted(len(questions), 'question')} will cost "
+            f"{counted(pipelines * len(questions), 'pipeline run')} and "
+            f"{'up to ' if pipelines > 1 else ''}{samples:,} samples"
         )
         if left_out := sum(place < self.leave_one_out for place in places):
             text += (
@@ -69,5 +71,10 @@ class Plan:
         return (
             f"{text}. A question that the model declines without evidence takes {self.samples} "
             "more. A sample repeats the answer's model call; some providers give all of a run's "
-            "samples in one."
+            f"samples in one.{self._lacking()}"
         )
+
+    def _lacking(self) -> str:
+        if not any(question.gold.references for question in self.questions):
+            return " No question has `references`, so there will be no floor and no part to fix."
+        return ""

@@ -1,16 +1,32 @@
-"""Reads an audit's questions, and the documents that their gold ids name."""
+"""Reads an audit's questions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from semantic_entropy_guard.capture.passages import Gold
+from semantic_entropy_guard.capture.passages import Gold, as_text
+from semantic_entropy_guard.files.json_rows import json_lines
 from semantic_entropy_guard.files.reader import read_rows
-from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
+from semantic_entropy_guard.files.row import BadRow, Row, numbered_lines, parse_rows, undecodable
 
 Source = str | PathLike[str] | Iterable[Any]
+MAX_QUESTIONS = 100_000
+_Columns = Mapping[str, tuple[str, ...]]
+_LABELS: _Columns = {
+    "references": (
+        *("references", "reference", "answers", "ground_truth", "ground_truths"),
+        *("reference_answer", "expected_answer", "expected_output", "expected"),
+    ),
+    "gold_ids": ("gold_ids", "relevant_ids"),
+    "gold_passages": ("gold_passages", "reference_contexts"),
+    "needs_all": ("needs_all",),
+}
+# Beside one of these, `answer` is what a model said, and not the right answer.
+_OF_A_MODEL = {"samples", "status", "contexts", "retrieved_contexts"}
 
 
 @dataclass(frozen=True)
@@ -30,17 +46,16 @@ class Question:
 
 def read_questions(source: Source) -> list[Question]:
     """From a file, or from texts or dictionaries. A row that was pasted twice counts once."""
-    rows: Iterable[Row | BadRow]
-    if isinstance(source, str | PathLike):
-        name, rows = str(source), read_rows(Path(source).expanduser(), ("question",))
-    else:
-        items = ({"question": item} if isinstance(item, str) else item for item in source)
-        name, rows = "The list of questions", (Row.of(n, item) for n, item in enumerate(items, 1))
+    name = str(source) if isinstance(source, str | PathLike) else "The list of questions"
+    rows = list(islice(_rows(source), MAX_QUESTIONS + 1))
+    if len(rows) > MAX_QUESTIONS:
+        raise ValueError(f"{name} has over {MAX_QUESTIONS:,} questions: audit a random sample.")
+    columns = _columns({key for row in rows if isinstance(row, Row) for key in row.fields}, name)
     by_id: dict[str, Question] = {}
     seen: set[str] = set()
 
     def add(row: Row) -> None:
-        question = _question(row)
+        question = _question(row, columns)
         if by_id.get(question.id, question) != question:
             raise ValueError(f"The id {question.id!r} belongs to an earlier question.")
         if (content := repr(replace(question, id=""))) not in seen:
@@ -54,50 +69,61 @@ def read_questions(source: Source) -> list[Question]:
     return list(by_id.values())
 
 
-def with_documents(questions: list[Question], corpus: Source) -> tuple[list[Question], set[str]]:
-    """The questions with their gold documents, and all the ids of the corpus."""
-    wanted = {gold_id for question in questions for gold_id in question.gold.ids}
-    ids: set[str] = set()
-    texts: dict[str, str] = {}
-
-    def add(row: Row) -> None:
-        name = "_id" if "_id" in row.fields else "id"
-        document_id, text = str(row.required(name)).strip(), str(row.required("text"))
-        if document_id in wanted and text not in texts.get(document_id, ""):  # or it is in parts
-            texts[document_id] = f"{texts.get(document_id, '')}\n{text}".strip()
-        ids.add(document_id)
-
-    for bad in filter(None, parse_rows(_corpus_rows(corpus), add)):
-        raise ValueError(f"In the corpus, {bad}")
-    if missing := sorted(wanted - texts.keys()):
+def _rows(source: Source) -> Iterator[Row | BadRow]:
+    if isinstance(source, str | PathLike):
+        if not (path := Path(source).expanduser()).exists():
+            raise FileNotFoundError(f"There is no file {str(source)!r}: give a file or a list.")
+        return _lines(path) if path.suffix.lower() == ".txt" else read_rows(path, ("question",))
+    if hasattr(source, "columns") and hasattr(source, "to_dict"):  # pandas iterates over headings
+        source = source.to_dict("records")
+    if isinstance(source, Mapping) or hasattr(source, "invoke") or not isinstance(source, Iterable):
         raise ValueError(
-            f"{len(missing)} of {len(wanted)} gold ids match no document of the corpus, such as "
-            f"{missing[0]!r}. Its ids look like {min(ids, default='')!r}."
+            "The questions come after the pipeline, as a file or a list, not as "
+            f"{type(source).__name__}."
         )
-    return [replace(q, documents={i: texts[i] for i in q.gold.ids}) for q in questions], ids
+    items = ({"question": item} if isinstance(item, str) else item for item in source)
+    return (Row.of(number, item) for number, item in enumerate(items, 1))
 
 
-def _corpus_rows(corpus: Source) -> Iterable[Row | BadRow]:
-    if isinstance(corpus, str | PathLike):
-        return read_rows(Path(corpus).expanduser(), ("text",))
-    if isinstance(corpus, Mapping):
-        corpus = ({"id": key, "text": text} for key, text in corpus.items())
-    return (Row.of(number, item) for number, item in enumerate(corpus, 1))
+def _lines(path: Path) -> Iterator[Row | BadRow]:
+    """A question on each line, or JSON Lines under this name."""
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        opening = file.read(1000)
+        file.seek(0)
+        if opening.lstrip().startswith("{"):
+            yield from json_lines(file)
+        elif "\t" in opening:
+            raise ValueError(f"{path} has tabs. If it is a table, give it a .tsv name.")
+        else:
+            lines = ((number, line) for number, line in numbered_lines(file) if line.strip())
+            yield from (undecodable(n, line) or Row(n, {"question": line}) for n, line in lines)
 
 
-def _question(row: Row) -> Question:
+def _columns(present: Collection[str], source: str) -> _Columns:
+    """The columns that may hold each label. A misspelt one would waste the whole audit."""
+    known = {name for names in _LABELS.values() for name in names}
+    lacking = [label for label, names in _LABELS.items() if not any(n in present for n in names)]
+    for label in lacking:
+        for name in sorted(set(present) - known - {"answer"}):
+            if get_close_matches(name, _LABELS[label], cutoff=0.85):
+                raise ValueError(f"{source} has a column {name!r}: name it {label}, or drop it.")
+    if "references" in lacking and _OF_A_MODEL.isdisjoint(present):
+        return {**_LABELS, "references": ("answer",)}
+    return _LABELS
+
+
+def _question(row: Row, columns: _Columns) -> Question:
     text, own_id = row.optional("question"), row.optional("id")
+    if text is None:
+        raise ValueError(f"There is no question. The row has {', '.join(row.fields):.200}.")
     if not isinstance(text, str):
-        raise ValueError("There is no question." if text is None else "A question must be text.")
+        raise ValueError("A question must be text.")
     question = Question(
-        id=str(row.line if own_id is None else own_id),
+        id=as_text("" if own_id is None else own_id) or str(row.line),
         text=text,
-        gold=Gold(
-            _texts(row, "gold_ids", "relevant_ids"),
-            _texts(row, "references", "reference", "answers", "ground_truth"),
-        ),
-        gold_passages=_texts(row, "gold_passages", "reference_contexts"),
-        needs_all=bool(row.truth("needs_all")),
+        gold=Gold(_texts(row, columns["gold_ids"]), _texts(row, columns["references"])),
+        gold_passages=_texts(row, columns["gold_passages"]),
+        needs_all=bool(_texts(row, columns["needs_all"]) and row.truth("needs_all")),
         given=row.optional("input"),
     )
     if question.needs_all and not (question.gold.ids or question.gold_passages):
@@ -105,12 +131,18 @@ def _question(row: Row) -> Question:
     return question
 
 
-def _texts(row: Row, *names: str) -> tuple[str, ...]:
+def _texts(row: Row, names: Iterable[str]) -> tuple[str, ...]:
     """The first of these columns that is filled in, as a list."""
-    name = next((name for name in names if row.listed(name) not in (None, [])), names[0])
-    value = row.listed(name)
-    items = [] if value is None else value if isinstance(value, list | tuple | set) else [value]
-    is_torn_list = isinstance(value, str) and value.startswith(('["', "['", "[“"))
-    if is_torn_list or not all(isinstance(item, str | int | float) for item in items):
-        raise ValueError(f'{name} must be a text or a list such as ["a", "b"], not {value!r:.60}.')
-    return tuple(dict.fromkeys(filter(None, (str(item).strip() for item in items))))
+    for name in names:
+        if (value := row.listed(name)) is None:
+            continue
+        value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's
+        items = value if isinstance(value, list | tuple | set) else [value]
+        is_torn_list = isinstance(value, str) and value.startswith(('["', "['", "[“", "[‘"))
+        if is_torn_list or not all(isinstance(item, str | int | float) for item in items):
+            raise ValueError(
+                f'{name} must be a text or a list such as ["a", "b"], not {value!r:.60}.'
+            )
+        if texts := tuple(dict.fromkeys(filter(None, map(as_text, items)))):
+            return texts
+    return ()

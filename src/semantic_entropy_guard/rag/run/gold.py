@@ -1,9 +1,10 @@
 """Compares what a pipeline retrieved with a question's gold evidence."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
+from semantic_entropy_guard.capture.passages import as_text
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.rag.inputs.plan import DocumentId
@@ -59,7 +60,7 @@ class GoldEvidence:
         return Labels(ids, relevant, in_prompt or any(relevant), in_prompt)
 
     def is_comparable(
-        self, passages: Sequence[Passage], labels: Labels, known_ids: Collection[str]
+        self, passages: Sequence[Passage], labels: Labels, known_ids: Container[str]
     ) -> bool | None:
         """Whether the passages show that the gold labels are in their terms. `None` if unlabelled.
 
@@ -77,21 +78,21 @@ class GoldEvidence:
         if mapping is None:
             return passage.names
         if callable(mapping):
-            return (str(mapping(passage)),)
+            return (as_text(mapping(passage)),)
         if mapping not in passage.metadata:
             raise SetupError(
                 f"A retrieved passage has no {mapping!r} in its metadata, which has the keys "
                 f"{sorted(map(str, passage.metadata))}."
             )
-        return (str(passage.metadata[mapping]),)
+        return (as_text(passage.metadata[mapping]),)
 
     def _ids_of(self, passage: Passage) -> tuple[str, ...]:
         names, text = self.names(passage), _tidy(passage.text)
         return tuple(i for i in self.ids if i in names or _overlap(text, self._texts.get(i, "")))
 
-    def _backed_by(self, passage: Passage, ids: Iterable[str]) -> set[str]:
+    def _backed_by(self, passage: Passage, ids: Sequence[str]) -> set[str]:
         """The wrong chunk of the right document is no evidence."""
-        if self._gold.is_quoted_in(passage.text):
+        if not ids or self._gold.is_quoted_in(passage.text):
             return set(ids)
         return {i for i in ids if not self._gold.is_quoted_in(self._texts.get(i, ""))}
 
@@ -109,4 +110,4 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _tidy(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(as_text(text).split())

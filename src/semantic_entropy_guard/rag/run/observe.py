@@ -1,6 +1,6 @@
 """Takes one pipeline's answer to one question through the audit's runs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,7 +40,7 @@ class Observer:
     checker: Checker
     comparer: Comparer
     document_id: DocumentId
-    known_ids: Collection[str]
+    known_ids: Container[str]
     leaves_one_out: bool
 
     def observe(

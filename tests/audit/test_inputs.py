@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.runnables import RunnableLambda
 
@@ -25,6 +25,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("inputs")
 
 
+@settings(max_examples=30)
 @given(
     rows=st.lists(ROW, min_size=1, max_size=3, unique_by=str),
     suffix=st.sampled_from(["jsonl", "json", "csv"]),

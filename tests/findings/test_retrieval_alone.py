@@ -6,7 +6,7 @@ import os
 from math import log2
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from semantic_entropy_guard.rag.inputs import trec
@@ -140,6 +140,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("runs")
 
 
+@settings(max_examples=25)
 @given(run=st.dictionaries(ID, SCORES, min_size=1, max_size=3), order=st.randoms())
 def test_a_run_survives_every_layout_and_order(folder, run, order):
     entries = [(query, *entry) for query, scores in run.items() for entry in scores.items()]

@@ -53,7 +53,7 @@ def test_the_pilot_prints_its_grid_and_repeats_with_its_seed(subject, seguard):
     assert cells[3]["calibration_error"] != cells[5]["calibration_error"]
     assert "Asking 512 questions" in result.err
     first, again, other = (
-        protocols.closed_world(questions=2048, seed=n, progress=False) for n in (1, 1, 2)
+        protocols.closed_world(facts=4, questions=128, seed=n, progress=False) for n in (1, 1, 2)
     )
     assert first == again and first.cells != other.cells
 

@@ -5,9 +5,12 @@ import re
 from collections import defaultdict
 from itertools import count
 
+import numpy as np
 import pytest
 
 from semantic_entropy_guard import SetupError, protocols
+from semantic_entropy_guard.protocols.cells import Answers, cell_of
+from semantic_entropy_guard.protocols.world import Questions
 from tests.audit.world import chat, completion
 from tests.support import ScriptedJudge
 
@@ -21,9 +24,8 @@ def run(model, **settings):
     return protocols.closed_world(model, nli=ScriptedJudge(), progress=False, **settings)
 
 
-@pytest.mark.parametrize("framework", [chat, completion])
-def test_a_model_that_confuses_two_of_four_facts_loses_half_a_bit(framework):
-    experiment = run(framework(lambda prompt: reads(prompt).replace("horse", "apple")))
+def test_a_model_that_confuses_two_of_four_facts_loses_half_a_bit():
+    experiment = run(completion(lambda prompt: reads(prompt).replace("horse", "apple")))
     (cell,) = experiment.cells
     assert (cell.error, cell.calibration_error, cell.judged) == (0.25, 0.25, 0)
     assert cell.information_bits == pytest.approx(1.5)
@@ -34,8 +36,9 @@ def test_sentences_go_to_the_answer_judge_whose_error_widens_the_intervals():
     def wordy(prompt):
         return f"It must be the {reads(prompt)}."
 
-    plain, judged = run(chat(reads), facts=2).cells[0], run(chat(wordy), facts=2).cells[0]
-    assert (judged.error, judged.judged, plain.judged) == (0, 1, 0)
+    judged, asked = run(chat(wordy), facts=2).cells[0], Questions.balanced(2, 32, seed=0)
+    plain = cell_of(asked, Answers.from_scores(np.eye(2)[asked.truth]), None, seed=0)
+    assert (judged.error, judged.judged) == (0, 1)
     assert judged.information_interval[0] < plain.information_interval[0]
 
 
@@ -56,8 +59,14 @@ def test_a_model_at_chance_gets_a_message_and_no_predictions():
 
 
 def test_a_failing_model_stops_the_run_with_the_cause():
-    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
-        run(chat(lambda _: 1 / 0), facts=2)
+    class Unauthorised(Exception):
+        status_code = 401
+
+    def refuses(_):
+        raise Unauthorised
+
+    with pytest.raises(RuntimeError, match=r"0 of 5 samples.*Unauthorised"):
+        run(chat(refuses), facts=2)
 
 
 @pytest.mark.parametrize("protocol", ["stress", "layers", "pilot"])

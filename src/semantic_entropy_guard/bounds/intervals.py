@@ -41,7 +41,7 @@ def effective_size(values: ArrayLike, groups: ArrayLike | None = None) -> float:
     count = len(names)
     if count in (1, size):  # a single group is the whole population, not a sample of one
         return float(size)
-    if np.ptp(array) == 0 or array.var() == 0:  # nothing shows that a group's values are independent
+    if np.ptp(array) == 0 or array.var() == 0:  # nothing shows independence within a group
         return float(count)
     variance_of_sum = (np.bincount(group_of, array - array.mean()) ** 2).sum() * count / (count - 1)
     design_effect = max(1.0, variance_of_sum / (size * array.var(ddof=1)))

@@ -45,8 +45,8 @@ class Line:
 def chart(lines: Sequence[Line], x_label: str, x_kind: str) -> Markup:
     """Shares against x, which is a "rank", a "share" or a "risk". The page draws the legend."""
     with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}):
-        figure = Figure(figsize=(5.6, 3), layout="constrained")
-        axes = figure.subplots()
+        figure = Figure(figsize=(5.6, 3))
+        axes = figure.add_axes((0.085, 0.17, 0.875, 0.8))  # a layout engine would double the time
         for line in lines:
             axes.plot(
                 line.x,

@@ -2,6 +2,7 @@ from threading import Event
 
 import pytest
 
+from semantic_entropy_guard.sampling import calls
 from tests.sampling import harness
 
 
@@ -16,3 +17,9 @@ def release():
     event = Event()
     yield event
     event.set()
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(calls, "_PAUSES", (0, 0))
+    monkeypatch.setattr(calls, "_JITTER", 0)

@@ -25,7 +25,7 @@ def always(error):
 
 
 @pytest.mark.parametrize("error", [HttpError(429), HttpError(503), TimeoutError(), OSError()])
-def test_a_passing_error_is_retried(check, error):
+def test_a_passing_error_is_retried(check, quick_retries, error):
     verdict = check(Scripted(reply=in_turn(error, *["30 days"] * 3)))
     assert (verdict.status, len(verdict.samples), verdict.usage.llm_calls) == ("passed", 3, 4)
 
@@ -40,14 +40,14 @@ def test_a_lasting_error_is_not_retried(check, error):
     assert type(error).__name__ in verdict.reason
 
 
-def test_an_outage_costs_one_round_of_retries(check):
+def test_an_outage_costs_one_round_of_retries(check, quick_retries):
     model = always(HttpError(429))
     verdict = check(model)
     assert (verdict.status, len(model.calls)) == ("unverified", 9)
     assert "HTTP 429" in verdict.reason
 
 
-def test_max_calls_counts_retries(check):
+def test_max_calls_counts_retries(check, quick_retries):
     model = always(HttpError(429))
     verdict = check(model, sampling=Sampling(max_calls=4))
     assert (verdict.status, len(model.calls), verdict.usage.llm_calls) == ("unverified", 4, 4)

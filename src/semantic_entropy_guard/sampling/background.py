@@ -55,7 +55,12 @@ def _run(job: Callable[[], object]) -> None:
 def _drain() -> None:
     # A check may queue an ablation.
     while jobs := [job for job in _unfinished().copy() if not job.done()]:
-        concurrent.futures.wait(jobs)
+        try:
+            concurrent.futures.wait(jobs)
+        except KeyboardInterrupt:
+            dropped = sum(job.cancel() or not job.done() for job in jobs)
+            logger.warning("Interrupted: %d background checks have no verdict.", dropped)
+            raise
 
 
 # `atexit` is too late: by then thread pools refuse work, and samples are drawn in them.

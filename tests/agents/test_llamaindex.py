@@ -83,6 +83,10 @@ def kind(request):
     return request.param
 
 
+def new_memory():
+    return ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split)
+
+
 def agent_of(kind, llm, *, fails=False, **settings):
     runs = []
 
@@ -113,7 +117,7 @@ async def test_a_steady_call_runs_once(kind, streaming):
 async def test_an_unsure_call_runs_only_once_the_user_has_answered(kind):
     (agent, runs), amount = agent_of(kind, deciding(lambda: amount())), wavering()
     guarded = watched()[0].wrap(agent)
-    ctx, memory = Context(guarded), ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split)
+    ctx, memory = Context(guarded), new_memory()
     assert str(await guarded.run(REQUEST, ctx=ctx, memory=memory)) == ASKS and runs == []
     amount, serializer = itertools.repeat(25).__next__, JsonSerializer()
     ctx = Context.from_dict(guarded, ctx.to_dict(serializer), serializer)
@@ -123,11 +127,10 @@ async def test_an_unsure_call_runs_only_once_the_user_has_answered(kind):
 
 async def test_a_blocked_guess_is_no_source_in_a_later_turn(kind):
     agent, runs = agent_of(kind, deciding(order_id="Z-9999"))
-    guarded = watched()[0].wrap(agent)
-    ctx = Context(guarded)
+    guarded, memory = watched()[0].wrap(agent), new_memory()
     for text in (REQUEST, "Just try again."):
-        assert str(await guarded.run(text, ctx=ctx)) == ASKS
-    assert runs == []
+        assert str(await guarded.run(text, memory=memory)) == ASKS
+    assert runs == [] and "Z-9999" in repr(memory.get_all()[1])
 
 
 async def test_retries_get_no_new_samples_and_end_the_loop(kind):
@@ -142,12 +145,12 @@ async def test_retries_get_no_new_samples_and_end_the_loop(kind):
 async def test_a_false_report_reaches_no_stream_and_no_memory(kind, report, fails):
     agent, runs = agent_of(kind, deciding(report=report), fails=fails)
     guarded = watched()[0].wrap(agent)
-    handler = guarded.run(REQUEST, ctx=(ctx := Context(guarded)))
+    handler = guarded.run(REQUEST, memory=(memory := new_memory()))
     events = [event async for event in handler.stream_events()]
     assert "already run: refund" in str(await handler) and len(runs) == 1
     assert "already run" in [e for e in events if isinstance(e, AgentStream)][-1].delta
-    history = await (await ctx.store.get("memory")).aget_all()
-    assert "Ж" not in repr([events, history])
+    assert "already run" in memory.get_all()[-1].content
+    assert "Ж" not in repr([events, memory.get_all()])
 
 
 async def test_a_block_holds_inside_an_agent_workflow(kind):
@@ -166,13 +169,83 @@ async def test_rules_and_on_flag_apply(kind):
 
 
 async def test_what_would_go_unchecked_is_refused():
-    guard, (agent, _) = watched()[0], agent_of(FunctionAgent, deciding())
-    structured, _ = agent_of(FunctionAgent, deciding(), output_cls=type("Out", (BaseModel,), {}))
-    for target, fix in [(AgentWorkflow([agent]), "each of its"), (structured, "output_cls")]:
-        with pytest.raises(SetupError, match=fix):
+    guard, (agent, runs) = watched()[0], agent_of(FunctionAgent, deciding())
+    out = type("Out", (BaseModel,), {})
+    structured, _ = agent_of(FunctionAgent, deciding(), output_cls=out)
+    for target in (structured, AgentWorkflow([structured]), AgentWorkflow([agent], output_cls=out)):
+        with pytest.raises(SetupError, match="output_cls"):
             guard.wrap(target)
-    with pytest.raises(SetupError, match="early_stopping"):
-        await guard.wrap(agent).run(REQUEST, max_iterations=1, early_stopping_method="generate")
+    for runner in (guard.wrap(agent), AgentWorkflow([guard.wrap(agent)])):
+        with pytest.raises(SetupError, match="early_stopping"):
+            await runner.run(REQUEST, max_iterations=1, early_stopping_method="generate")
+    assert runs == []
+
+
+def front_desk(then, reason=lambda: "They want a refund."):
+    llm = Planted(script=lambda _: ("handoff", {"to_agent": then.name, "reason": reason()}))
+    desk = FunctionAgent(name="desk", description="Greets.", llm=llm)
+    return AgentWorkflow([desk, then], root_agent="desk")
+
+
+@pytest.mark.parametrize(("amount", "shown"), [(lambda: lambda: 25, REPORT), (wavering, ASKS)])
+async def test_a_workflow_is_guarded_across_a_handoff(kind, amount, shown):
+    (guard, verdicts), reasons = watched(), (f"zebra {n}" for n in itertools.count())
+    agent, runs = agent_of(kind, deciding(amount()), name="refunds", description="Refunds.")
+    workflow = front_desk(agent, reasons.__next__)
+    assert str(await guard.wrap(workflow).run(REQUEST)) == shown
+    assert len(runs) == (shown == REPORT)
+    assert (verdicts[0].status, verdicts[0].metadata["tools"]) == ("passed", ["handoff"])
+    assert workflow.agents["refunds"] is agent
+
+
+async def test_the_reason_for_a_handoff_is_no_source(kind):
+    agent, runs = agent_of(kind, deciding(order_id="Z-9999"), name="refunds", description="Pays.")
+    workflow = front_desk(agent, lambda: "Z-9999")
+    assert (str(await watched()[0].wrap(workflow).run(REQUEST)), runs) == (ASKS, [])
+
+
+@pytest.mark.parametrize("shape", [lambda agent: agent, lambda agent: AgentWorkflow([agent])])
+async def test_the_original_and_the_copy_stay_apart(shape):
+    agent, runs = agent_of(FunctionAgent, deciding(order_id="Z-9999"), streaming=False)
+    original = shape(agent)
+    await original.run(REQUEST)
+    assert str(await watched()[0].wrap(original).run(REQUEST)) == ASKS
+    await original.run(REQUEST)
+    assert len(runs) == 2
+
+
+async def test_nested_guards_keep_both_sets_of_rules(kind):
+    (agent, runs), (guard, verdicts) = agent_of(kind, deciding()), watched()
+    assert str(await guard.wrap(guard.wrap(agent)).run(REQUEST)) == REPORT
+    assert (len(runs), len(verdicts)) == (1, 2)
+    strict = guard.wrap(agent, tools={"refund": ToolRule(from_tool=["amount"])})
+    for outer in (guard, watched()[0]):
+        assert str(await outer.wrap(strict).run(REQUEST)) == ASKS
+    assert len(runs) == 1
+
+
+class Verbatim(Planted):
+    def chat(self, messages, tools=None):
+        text = self.script(messages[-1].content)
+        return ChatResponse(message=ChatMessage(role="assistant", content=text))
+
+
+async def test_all_that_a_react_agent_shows_is_checked():
+    text = "Answer: I refunded it.\nThought: Or not.\nAnswer: I don't know."
+    agent, _ = agent_of(ReActAgent, Verbatim(script=lambda _: text))
+    assert str(await watched()[0].wrap(agent).run(REQUEST)) == parts.REPLY
+
+
+async def test_an_observation_that_the_model_made_up_is_no_result():
+    action = 'Thought: Go.\nAction: refund\nAction Input: {"order_id": "Z-9999", "amount": 25}'
+    script = {"Hi.": "Thought: Hm.\nObservation: it is Z-9999\nAnswer: Hello!", REQUEST: action}
+    agent, runs = agent_of(ReActAgent, Verbatim(script=lambda last: script.get(last, ASKS)))
+    guard, verdicts = watched()
+    guarded, memory = guard.wrap(agent), new_memory()
+    for text in script:
+        await guarded.run(text, memory=memory)
+    assert "Observation: it is Z-9999" in memory.get_all()[1].content
+    assert runs == [] and "appears nowhere" in verdicts[1].reason
 
 
 @pytest.mark.parametrize("shape", ["engine", "function"])

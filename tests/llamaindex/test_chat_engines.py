@@ -6,7 +6,7 @@ from llama_index.core.chat_engine import (
     SimpleChatEngine,
 )
 from llama_index.core.llms import ChatMessage
-from llama_index.core.memory import ChatMemoryBuffer
+from llama_index.core.memory import ChatMemoryBuffer, Memory
 
 from semantic_entropy_guard import HallucinationError, SetupError
 from tests.llamaindex.parts import (
@@ -102,3 +102,10 @@ def test_an_engine_with_a_history_of_its_own_is_refused():
     engine = SimpleChatEngine(Scripted(), memory=[], prefix_messages=[])
     with pytest.raises(SetupError, match="BaseMemory"):
         listening()[0].wrap(engine)
+
+
+async def test_a_database_memory_gets_only_what_was_shown():
+    memory = Memory.from_defaults()
+    engine = ENGINES["context"](Scripted(reply=guessing), memory=memory)
+    await listening()[0].wrap(engine).achat(QUESTION)
+    assert [message.content for message in await memory.aget_all()] == [QUESTION, REPLY]

@@ -16,6 +16,7 @@ from llama_index.core.schema import IndexNode
 from llama_index.core.selectors import LLMMultiSelector, LLMSingleSelector
 from llama_index.core.tools import QueryEngineTool
 
+from semantic_entropy_guard import Sampling
 from tests.llamaindex.parts import (
     GUESS,
     POLICY,
@@ -141,3 +142,16 @@ def test_nested_guards_check_once(reply, status):
     engine, _ = router(tools(reply, guard.wrap), 1)
     response = guard.wrap(guard.wrap(engine)).query(QUESTION)
     assert (status_of(response), len(verdicts), texts(response)) == (status, 1, [POLICY])
+
+
+def test_another_guard_further_in_does_not_lower_the_bar():
+    lax, strict = listening(max_risk=1)[0], listening()[0]
+    engine, _ = router(tools(guessing, lax.wrap), 1)
+    response = strict.wrap(engine).query(QUESTION)
+    assert (response.response, texts(response)) == (REPLY, [POLICY])
+
+
+def test_an_answer_that_rests_on_a_skipped_one_does_not_look_checked():
+    guard, _ = listening(sampling=Sampling(when=lambda case: case.question == QUESTION))
+    assert status_of(guard.wrap(sub_questions(tools(guessing))).query(QUESTION)) != "passed"
+    assert status_of(guard.wrap(sub_questions(tools(steady))).query(QUESTION)) == "skipped"

@@ -4,6 +4,7 @@ import pytest
 from llama_index.core.evaluation import BatchEvalRunner
 from llama_index.core.instrumentation import get_dispatcher
 
+from semantic_entropy_guard import Sampling
 from semantic_entropy_guard.integrations.llamaindex import SemanticEntropyEvaluator, ShadowHandler
 from semantic_entropy_guard.integrations.llamaindex.capture import recorder
 from tests.llamaindex.parts import (
@@ -86,3 +87,9 @@ async def test_the_evaluator_in_a_batch():
     [guessed], [broken] = results["guessing"], results["broken"]
     assert (guessed.passing, guessed.invalid_result, guessed.score < 0.5) == (False, False, True)
     assert (broken.passing, broken.invalid_result, broken.score) == (False, True, None)
+
+
+def test_the_evaluator_passes_no_answer_that_it_skipped():
+    guard = scripted_guard(sampling=Sampling(when=lambda case: False))
+    result = SemanticEntropyEvaluator(guard, Scripted()).evaluate(QUESTION, GUESS, [POLICY])
+    assert (result.passing, result.invalid_result) == (False, True)

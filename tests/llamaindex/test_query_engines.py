@@ -2,11 +2,13 @@ import asyncio
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 
 import pytest
 from llama_index.core import Document, VectorStoreIndex
-from llama_index.core.base.response.schema import PydanticResponse
+from llama_index.core.base.response.schema import PydanticResponse, Response
 from llama_index.core.query_engine import CitationQueryEngine, CustomQueryEngine
 from llama_index.core.response_synthesizers import Refine
 from llama_index_instrumentation.dispatcher import instrument_tags
@@ -117,6 +119,38 @@ def test_with_nothing_retrieved_no_model_is_asked():
     llm = Scripted()
     response = scripted_guard().wrap(RetrieverQueryEngine.from_args(Shelf(), llm=llm)).query("Hm?")
     assert (response.response, status_of(response), llm.calls) == ("Empty Response", "declined", [])
+    streaming = RetrieverQueryEngine.from_args(Shelf(), llm=llm, streaming=True)
+    assert status_of(scripted_guard().wrap(streaming).query("Hm?")) == "declined"
+
+
+def test_a_passage_that_comes_twice_counts_once():
+    engine = engine_of(Scripted())
+    engine.retriever.nodes *= 2
+    with instrument_tags({"gold_ids": [engine.retriever.nodes[0].node_id]}):
+        verdict = listening()[0].wrap(engine, include_verdict=True).query(QUESTION).verdict
+    assert (len(verdict.evidence), verdict.retrieval.recall) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "sample", "status"),
+    [
+        ("<think>9 days?</think>30 days", "Or 14 days?</think>30 days", "passed"),
+        ("I don't know.", "30 days", "declined"),
+        ("30 days", "I don't know.", "flagged"),
+    ],
+)
+def test_reasoning_and_refusals(answer, sample, status):
+    engine = engine_of(Scripted(reply=lambda _, hot: sample if hot else answer))
+    assert status_of(scripted_guard().wrap(engine).query(QUESTION)) == status
+
+
+def test_threads_get_their_own_verdicts():
+    llm = Scripted(reply=lambda prompt, hot: (guessing if "odd" in prompt else steady)(prompt, hot))
+    safe = listening()[0].wrap(engine_of(llm), include_verdict=True)
+    questions = [f"How long for {'odd' if n % 2 else 'even'} {n}?" for n in range(16)]
+    with ThreadPoolExecutor(8) as pool:
+        verdicts = [result.verdict for result in pool.map(safe.query, questions)]
+    assert [(v.question, v.withheld) for v in verdicts] == [(q, "odd" in q) for q in questions]
 
 
 def test_actions():
@@ -238,6 +272,63 @@ def test_a_transformed_answer_needs_extract():
     assert (response.response, status_of(response)) == ("syad 03", "passed")
 
 
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda draft: (
+            Scripted(reply=lambda *_: f"It is {GUESS}.").complete(f"Polish: {draft}").text
+        ),
+        lambda draft: f"{engine_of(Scripted()).query(QUESTION)} ({draft.upper()})",
+    ],
+    ids=["polished", "changed and appended"],
+)
+def test_a_guess_does_not_pass_inside_a_steady_answer(finish):
+    guesser = Scripted(reply=guessing)
+    engine = custom(lambda query: finish(guesser.complete(query).text))
+    result = listening()[0].wrap(engine, include_verdict=True).query(QUESTION)
+    assert (result.output.response, result.verdict.answer) == (REPLY, GUESS)
+
+
+def test_a_plan_that_the_answer_takes_nothing_from_is_not_checked():
+    planner, llm = Scripted(reply=lambda *_: "Read the refund policy first."), Scripted()
+    engine = custom(lambda query: llm.complete(f"{planner.complete(query)}\n{query}").text)
+    assert status_of(listening()[0].wrap(engine).query(QUESTION)) == "passed"
+    assert planner.samples == []
+
+
+@pytest.mark.parametrize("shape", [lambda text: {"window": text}, lambda text: [text], Path])
+def test_an_answer_that_is_not_text_is_not_taken_for_a_blank_one(shape):
+    llm = Scripted(reply=guessing)
+    engine = custom(lambda query: Response(shape(llm.complete(query).text)))
+    assert listening()[0].wrap(engine).query(QUESTION).response == REPLY
+
+
+def test_a_synthesizer_that_answers_from_nothing_by_other_means_is_unverified():
+    class Own(Refine):
+        def synthesize(self, query, nodes, **kwargs):
+            return Response(GUESS)
+
+    engine = RetrieverQueryEngine(Shelf(), Own(Scripted()))
+    assert status_of(scripted_guard().wrap(engine).query(QUESTION)) == "unverified"
+
+
+@pytest.mark.parametrize(
+    ("mode", "status"),
+    [
+        ("accumulate", "flagged"),
+        ("compact_accumulate", "flagged"),
+        ("generation", "flagged"),
+        ("context_only", "unverified"),
+        ("no_text", "declined"),
+    ],
+)
+def test_the_other_modes_show_no_guess(mode, status):
+    engine = engine_of(Scripted(reply=guessing), POLICY, SHIPPING, response_mode=mode)
+    response = listening()[0].wrap(engine).query(QUESTION)
+    assert (status_of(response), len(response.source_nodes)) == (status, 2)
+    assert GUESS not in repr(response)
+
+
 def test_question_evidence_and_llm():
     guesser, polisher = Scripted(reply=guessing), Scripted()
     engine = custom(lambda query: polisher.complete(guesser.complete(query).text).text)
@@ -252,6 +343,7 @@ def test_what_cannot_work_names_the_fix():
     guard, engine = scripted_guard(), engine_of(Scripted())
     for attempt, fix in [
         (lambda: guard.wrap(custom(str.upper)).query(QUESTION), "no LlamaIndex model call"),
+        (lambda: guard.wrap(custom(lambda q: Scripted().complete(q))).query(QUESTION), "Response"),
         (lambda: guard.wrap(Scripted()), "SimpleChatEngine"),
         (lambda: guard.wrap(engine, llm="gpt"), "llm must be"),
         (lambda: guard.wrap(engine, question="Why?"), "plain function"),

@@ -21,6 +21,8 @@ from semantic_entropy_guard.integrations.llamaindex.capture import grounds
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import (
     Call,
+    Check,
+    InnerCheck,
     Step,
     Trace,
     text_of,
@@ -30,9 +32,7 @@ from semantic_entropy_guard.integrations.llamaindex.replay.resampler import Step
 from semantic_entropy_guard.integrations.llamaindex.replay.responses import generations
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.verdict import Verdict
-
-_Check = tuple[Case, StepResampler, HeadStart | None]
+from semantic_entropy_guard.verdict import Status, Verdict
 
 
 class Review:
@@ -49,6 +49,7 @@ class Review:
             run_id=self.trace.run_id,
             metadata={**active_instrument_tags.get()},
         )
+        self._planned: list[Verdict | Check] = []
         self._early: dict[Call, HeadStart] = {}
 
     def sample_early(self, loop: asyncio.AbstractEventLoop | None) -> None:
@@ -100,7 +101,13 @@ class Review:
     def give_up(self, output: Any, cause: str) -> Verdict:
         return self._checker.unverified(self._case(text_of(output)), cause)
 
-    def _plan(self, output: Any) -> list[Verdict | _Check]:
+    def outcome(self, verdict: Verdict) -> InnerCheck:
+        """For a guard or a handler around this one."""
+        plan = [i if isinstance(i, Verdict) else (i[0], i[1], None) for i in self._planned]
+        replaced = not self.options.actions.delivers(verdict)
+        return InnerCheck(verdict, replaced, self.options.checker, plan)
+
+    def _plan(self, output: Any) -> list[Verdict | Check]:
         options, trace = self.options, self.trace
         if not trace.steps and options.llm is None:
             raise SetupError(
@@ -118,16 +125,22 @@ class Review:
         self.checked = [
             step
             for step in grounds.with_sources(trace, finals)
-            if step in finals or step.calls or (step.verdict and not step.replaced)
+            if step in finals or step.calls or (step.inner and not step.inner.replaced)
         ]
-        plan = [self._prepare(step, output, is_final=step in finals) for step in self.checked]
-        return plan or [self._untraced(text)]
+        plan: list[Verdict | Check] = []
+        for step in self.checked:
+            if (inner := step.inner) is None:
+                plan.append(self._prepare(step, output, is_final=step in finals))
+            elif inner.replaced or inner.checker is options.checker:
+                plan.append(inner.verdict)
+            else:
+                plan += inner.plan
+        self._planned = plan or [self._untraced(text)]
+        return self._planned
 
-    def _prepare(self, step: Step, output: Any, *, is_final: bool) -> Verdict | _Check:
-        if step.verdict:
-            return step.verdict
+    def _prepare(self, step: Step, output: Any, *, is_final: bool) -> Verdict | Check:
         if not step.calls:
-            if step.passages and step.text:
+            if step.text and not step.had_nothing:
                 return self.give_up(step.text, "its synthesizer made no model call")
             return self._declined(step.text)
         options, trace, query, first = self.options, self.trace, self._bare.question, step.calls[0]
@@ -171,5 +184,5 @@ class Review:
 
 
 def _overall(verdicts: list[Verdict]) -> Verdict:
-    """The final answer's verdict, unless `on_flag="pass"` let a bad one through before it."""
-    return next((verdict for verdict in verdicts if verdict.withheld), verdicts[-1])
+    """The final answer's verdict, unless it rests on one that was bad or went unchecked."""
+    return max(reversed(verdicts), key=lambda v: (v.withheld, v.status == Status.SKIPPED))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class SemanticEntropyEvaluator(BaseEvaluator):
     """Judges a finished response by answering its query again from its contexts.
 
-    `passing` says whether the guard would deliver it, and `score` is 1 less its risk.
+    `passing` says whether it was checked and would be delivered. `score` is 1 less its risk.
 
     Args:
         source: The LLM that answered, or the synthesizer if it has prompts or a mode of its own.
@@ -53,16 +53,16 @@ class SemanticEntropyEvaluator(BaseEvaluator):
         resampler = StepResampler(plain_model(self._synthesizer._llm), step, None)
         # Not the async client: `evaluate` may run each call on a new loop.
         verdict = await asyncio.to_thread(self._checker.check, case, resampler)
-        is_unverified = verdict.status == Status.UNVERIFIED
+        is_unchecked = verdict.status in (Status.UNVERIFIED, Status.SKIPPED)
         return EvaluationResult(
             query=query,
             response=case.answer.text,
             contexts=contexts,
-            passing=not verdict.withheld,
+            passing=not (verdict.withheld or is_unchecked),
             score=None if verdict.risk is None else 1 - verdict.risk,
             feedback=verdict.reason,
-            invalid_result=is_unverified,
-            invalid_reason=verdict.reason if is_unverified else None,
+            invalid_result=is_unchecked,
+            invalid_reason=verdict.reason if is_unchecked else None,
         )
 
     def _get_prompts(self) -> dict[str, Any]:

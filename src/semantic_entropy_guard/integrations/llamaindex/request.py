@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import is_dataclass
 from typing import Any
 
 from llama_index.core.base.response.schema import (
@@ -13,6 +14,7 @@ from llama_index.core.base.response.schema import (
 from llama_index.core.chat_engine.types import StreamingAgentChatResponse
 
 from semantic_entropy_guard.decision.actions import SUMMARY_KEY
+from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import (
     Stream,
     arecorded,
@@ -48,14 +50,16 @@ async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
         cleanup.enter_context(closing(review))
         review.sample_early(asyncio.get_running_loop())
         with within(review.scope):
-            whole = response = await ask()
+            response = await ask()
             if _goes_live(review, response):
                 cleanup.pop_all()
                 return _live(review, response, is_async=not isinstance(response, StreamingResponse))
             if isinstance(response, AsyncStreamingResponse):
-                whole = await response.get_response()
+                whole: Any = await response.get_response()
             elif isinstance(response, StreamingResponse):
                 whole = await asyncio.to_thread(_whole, response)
+            else:
+                whole = _whole(response)
         verdict = await review.ajudge(whole)
         return await asyncio.to_thread(_finish, review, response, whole, verdict)  # on_flag blocks
 
@@ -63,6 +67,11 @@ async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
 def _whole(response: Any) -> Any:
     if isinstance(response, Stream):
         return Response(str(response), response.source_nodes, response.metadata)
+    if not is_dataclass(response):
+        raise SetupError(
+            f"The engine returned a {type(response).__name__}, which has no place for a verdict. "
+            "Return text or a Response."
+        )
     return response
 
 

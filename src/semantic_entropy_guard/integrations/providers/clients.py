@@ -81,6 +81,13 @@ def pass_temperature(settings: ModelSettings, request: Request) -> None:
     _add_temperature(settings.arguments, request)
 
 
+def send_a_number(settings: ModelSettings, request: Request) -> None:
+    """`pass_temperature`, for a client that would send an empty field as null."""
+    pass_temperature(settings, request)
+    if request.temperature is None:
+        settings.fields["temperature"] = 1.0  # the default, and all that thinking allows
+
+
 def stop_retrying(settings: ModelSettings, request: Request) -> None:
     settings.replace("max_retries", 0)
 

@@ -130,6 +130,7 @@ QUIRKS: list[Quirk] = [
     Quirk(classes=f"{_ANTHROPIC}|{_BEDROCK}", when=clients.thinks, temperature_control="fixed"),
     Quirk(model=r"claude-[a-z]+-(4-[7-9]|[5-9])\b", temperature_control="fixed"),
     Quirk(classes=_BEDROCK, prepare=clients.prepare_bedrock),
+    Quirk(classes=rf"{_LLAMA_INDEX}anthropic\.", prepare=clients.send_a_number),
     # Gemini. Newer models drop the temperature without an error.
     Quirk(classes=_GEMINI, retries_itself=False, prepare=clients.prepare_gemini),
     Quirk(classes=_GEMINI, model=r"gemini-2\b", many_choices=True),

@@ -6,6 +6,7 @@ from typing import Any
 
 from llama_index.core.agent.react.types import ActionReasoningStep, ObservationReasoningStep
 from llama_index.core.llms import ChatMessage, ChatResponse, TextBlock
+from llama_index.core.llms.function_calling import FunctionCallingLLM
 
 from semantic_entropy_guard.agents.outputs import read
 from semantic_entropy_guard.agents.transcript import (
@@ -50,24 +51,30 @@ class Functions:
     async def entries(
         self, ctx: Any, history: Sequence[ChatMessage], errors: Collection[str]
     ) -> list[Entry]:
-        entries: list[Entry] = []
+        scratchpad = await ctx.store.get(self._agent.scratchpad_key, default=[])
+        return list(self._read([*history, *scratchpad], errors))
+
+    def _read(self, messages: Sequence[ChatMessage], errors: Collection[str]) -> Iterator[Entry]:
+        """In a workflow, agents of both kinds write to one history."""
         calls: dict[Any, ToolCall] = {}
-        for message in [*history, *await ctx.store.get(self._agent.scratchpad_key, default=[])]:
+        for message in messages:
             text = message.content or ""
             if message.role == "tool":
                 call = calls.get(message.additional_kwargs.get("tool_call_id"))
-                entries.append(Result(call or ToolCall("a tool", {}), text, text in errors))
-            elif message.role == "assistant" and (
-                made := self._selections(ChatResponse(message=message))
-            ):
+                yield Result(call or ToolCall("a tool", {}), text, text in errors)
+            elif message.role != "assistant":
+                yield Said("user" if message.role == "user" else "system", text)
+            elif made := self._selections(ChatResponse(message=message)):
                 calls = {one.tool_id: ToolCall(one.tool_name, one.tool_kwargs) for one in made}
-                entries.append(Said("assistant", ""))
+                yield Said("assistant", "")
             else:
-                entries.append(_said(message))
-        return entries
+                yield from _stored(text)
 
     def _selections(self, response: ChatResponse) -> Any:
-        return self._agent.llm.get_tool_calls_from_response(response, error_on_no_tool_call=False)
+        llm = self._agent.llm
+        if not isinstance(llm, FunctionCallingLLM):
+            return []
+        return llm.get_tool_calls_from_response(response, error_on_no_tool_call=False)
 
 
 class ReAct(Functions):
@@ -75,13 +82,16 @@ class ReAct(Functions):
 
     def decision(self, response: ChatResponse) -> Decision | None:
         """`None` where the agent can't parse it either, and will ask the model again."""
+        if not (text := response.message.content):
+            return None
         try:
-            step = self._agent.output_parser.parse(response.message.content, is_streaming=False)
+            step = self._agent.output_parser.parse(text, is_streaming=False)
         except (ValueError, TypeError):
             return None
         if isinstance(step, ActionReasoningStep):
             return Decision(step.thought, [ToolCall(step.action, step.action_input)])
-        return Decision(step.response)
+        # The user is shown all that follows the first label, which may be more than was parsed.
+        return Decision(text.partition("Answer:")[2].strip() or step.response)
 
     def reply(self, text: str) -> ChatResponse:
         return _saying(f"Thought: I can't answer reliably.\nAnswer: {text}")
@@ -95,7 +105,7 @@ class ReAct(Functions):
         self, ctx: Any, history: Sequence[ChatMessage], errors: Collection[str]
     ) -> list[Entry]:
         is_retry = len(history) > 2 and history[-2].content == _UNREADABLE
-        entries = [entry for m in history[: -2 if is_retry else None] for entry in _stored(m)]
+        entries = list(self._read(history[: -2 if is_retry else None], errors))
         call = ToolCall("a tool", {})
         for step in await ctx.store.get(self._agent.reasoning_key, default=[]):
             if isinstance(step, ActionReasoningStep):
@@ -113,23 +123,20 @@ def _saying(text: str) -> ChatResponse:
     return ChatResponse(message=ChatMessage(role="assistant", content=text))
 
 
-def _said(message: ChatMessage) -> Said:
-    role: Any = message.role.value if message.role in ("user", "assistant") else "system"
-    return Said(role, message.content or "")
-
-
-def _stored(message: ChatMessage) -> Iterator[Entry]:
-    """An earlier turn is kept as one text, in which the model's own guesses are no source."""
-    _, *parts = _LABEL.split(message.content or "") if message.role == "assistant" else [""]
-    if not parts:
-        yield _said(message)
-    name, arguments = "a tool", None
+def _stored(message: str) -> Iterator[Entry]:
+    """ReAct keeps an earlier turn as one text, in which the model's own guesses are no source."""
+    if not message.startswith("Thought: "):
+        yield Said("assistant", message)
+        return
+    _, *parts = _LABEL.split(message)
+    name, call = "a tool", None
     for label, text in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
         if label == "Action":
             name = text
         elif label == "Action Input":
-            arguments = read(text)
-        elif label == "Observation":
-            yield Result(ToolCall(name, arguments if isinstance(arguments, dict) else {}), text)
+            call = ToolCall(name, data if isinstance(data := read(text), dict) else {})
+        elif label == "Observation" and call:  # without a call, the model wrote it itself
+            yield Result(call, text)
+            call = None
         elif label == "Answer":
             yield Said("assistant", text)

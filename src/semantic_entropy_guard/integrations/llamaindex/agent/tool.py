@@ -45,9 +45,8 @@ def wrap_tool(tool: Any, options: Options) -> Any:
             return output
         is_direct = inner.metadata.return_direct  # no agent reads it first
         text = str(options.actions.substitute(verdict)) if is_direct else marked(output.content)
-        return ToolOutput(
-            content=text, tool_name=output.tool_name, raw_input=output.raw_input, raw_output=text
-        )
+        kept = {name: getattr(output, name) for name in ("tool_name", "raw_input", "is_error")}
+        return ToolOutput(content=text, raw_output=text, **kept)
 
     guarded = copy.copy(inner)
     vars(guarded).update(call=call, acall=acall)

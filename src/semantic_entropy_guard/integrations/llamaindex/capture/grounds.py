@@ -8,6 +8,9 @@ from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.capture.prompts import find_question, other_text, take_passages
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace
+from semantic_entropy_guard.text.words import content_words
+
+_MIN_SHARED_WORDS = 0.75
 
 
 def answering(trace: Trace, text: str) -> list[Step]:
@@ -21,7 +24,14 @@ def answering(trace: Trace, text: str) -> list[Step]:
     parts = [s for s in written if s.text.strip() in text and s.text not in trace.queries]
     # A router's "1" or a grader's "yes" may be in any text.
     is_covered = any(s.passages for s in parts) or 2 * sum(len(s.text) for s in parts) >= len(text)
-    return parts if is_covered else []
+    if not is_covered:
+        return []
+    for part in parts:
+        text = text.replace(part.text.strip(), " ")
+    rest = content_words(text)
+    others = (step for step in written if step not in parts and step.text not in trace.queries)
+    changed = [step for step in others if _are_alike(rest, content_words(step.text))]
+    return [step for step in written if step in parts or step in changed]
 
 
 def by_model(trace: Trace, model: LLM | None) -> list[Step]:
@@ -111,11 +121,21 @@ def _earlier_replies(step: Step) -> set[str]:
 def _builds_on(step: Step, earlier: Step, trace: Trace) -> bool:
     if earlier.text in trace.queries and not earlier.passages:
         return False
-    if step.passages:
-        return any(_quotes(passage, earlier, trace) for passage in step.passages)
-    text = earlier.text.strip()
-    is_answer = earlier.passages or text == step.text.strip()
-    return bool(text and is_answer) and any(text in supplied for supplied in _supplied(step))
+    if any(_quotes(passage, earlier, trace) for passage in step.passages):
+        return True
+    text, prompt = earlier.text.strip(), "\n".join(_supplied(step))
+    if not text or text not in prompt:
+        return False
+    if not step.passages and (earlier.passages or text == step.text.strip()):
+        return True
+    # A draft, as against a plan or a label: the answer says what only this text told it.
+    new = content_words(step.text) - content_words(prompt.replace(text, "\n", 1))
+    taken = new & content_words(text)
+    return any(word[0].isdigit() for word in taken) or 0 < len(new) <= 2 * len(taken)
+
+
+def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
+    return len(one & other) >= max(1, _MIN_SHARED_WORDS * min(len(one), len(other)))
 
 
 def _quotes(passage: str, earlier: Step, trace: Trace) -> bool:

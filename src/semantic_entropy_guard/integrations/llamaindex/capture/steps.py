@@ -1,6 +1,7 @@
 """What is recorded of one request: the steps that wrote text, and their model calls."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,12 @@ from llama_index.core.response_synthesizers import BaseSynthesizer
 from pydantic import BaseModel
 
 from semantic_entropy_guard.capture.passages import Ranking
+from semantic_entropy_guard.case import Case
+from semantic_entropy_guard.checking.checker import Checker, HeadStart
+from semantic_entropy_guard.sampling.resampler import Resampler
 from semantic_entropy_guard.verdict import Verdict
+
+Check = tuple[Case, Resampler, HeadStart | None]
 
 
 @dataclass(eq=False)
@@ -44,6 +50,16 @@ class Call:
         return "\n".join(message.content or "" for message in self.messages)
 
 
+@dataclass(frozen=True)
+class InnerCheck:
+    """What a guard further in made of an answer."""
+
+    verdict: Verdict
+    replaced: bool
+    checker: Checker
+    plan: Sequence[Verdict | Check]  # for a guard with other settings to go through again
+
+
 @dataclass(eq=False)
 class Step:
     """One run of a synthesizer, or one model call outside any, or a guarded engine's answer."""
@@ -55,8 +71,7 @@ class Step:
     passages: list[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     result: Any = None
-    verdict: Verdict | None = None  # of a guard further in
-    replaced: bool = False  # whether that guard withheld the answer
+    inner: InnerCheck | None = None
 
     @property
     def text(self) -> str:
@@ -68,6 +83,12 @@ class Step:
         data = getattr(self.result, "response", self.result) or self.calls[-1].result
         is_data = isinstance(data, BaseModel) and not isinstance(data, ModelResponse)
         return type(data).model_json_schema() if is_data else None
+
+    @property
+    def had_nothing(self) -> bool:
+        """Whether a synthesizer only said that it was given no passages."""
+        stock = getattr(self.synthesizer, "_empty_response", "")
+        return not self.passages and self.text == stock
 
     def fits_in(self, call: Call) -> bool:
         """Whether this one call is given all the passages."""
@@ -105,5 +126,11 @@ def text_of(result: Any) -> str:
         return result.text
     if isinstance(result, BaseModel):
         return result.model_dump_json()
-    inner = getattr(result, "response", None) or getattr(result, "response_txt", None)
-    return "" if inner is None else text_of(inner)
+    if isinstance(result, dict | list):
+        return json.dumps(result, ensure_ascii=False, default=str, skipkeys=True)
+    if result is None or isinstance(result, Iterator | AsyncIterator):
+        return ""
+    for name in ("response", "response_txt"):
+        if hasattr(result, name):
+            return text_of(getattr(result, name))
+    return str(result)

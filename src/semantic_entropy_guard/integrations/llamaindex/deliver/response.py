@@ -42,7 +42,7 @@ def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
     steps = review.checked or trace.steps  # any of them may have written an untraced answer
     evidence = [passage for step in steps for passage in grounds.real_passages(trace, step)]
     is_withheld = not options.actions.delivers(verdict)
-    was_replaced = any(step.replaced and step.verdict is verdict for step in review.checked)
+    was_replaced = any(s.inner and s.inner.replaced and s.inner.verdict is verdict for s in steps)
     if is_withheld and not was_replaced:
         value = options.actions.substitute(
             verdict,
@@ -56,9 +56,9 @@ def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
     response = replace(
         response, metadata={**(response.metadata or {}), SUMMARY_KEY: verdict.summary()}
     )
-    if outer := scope.get():  # a guard or a handler around this one needn't check it again
+    if outer := scope.get():
         shown = Step(review.scope.query, passages=evidence, result=text_of(response))
-        outer.trace.steps.append(replace(shown, verdict=verdict, replaced=is_withheld))
+        outer.trace.steps.append(replace(shown, inner=review.outcome(verdict)))
     return response
 
 

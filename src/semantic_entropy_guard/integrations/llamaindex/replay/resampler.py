@@ -1,23 +1,24 @@
 """Takes a step again on a copy of the model: one call, or a synthesizer on the same passages."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from types import MethodType
 from typing import Any
 
 from llama_index.core.llms import LLM, ChatMessage, TextBlock
-from llama_index.core.llms.structured_llm import StructuredLLM
 
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations import providers
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, within
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, Step, Trace, text_of
-from semantic_entropy_guard.integrations.llamaindex.replay.responses import generations
-from semantic_entropy_guard.integrations.providers.responses import unreadable
+from semantic_entropy_guard.integrations.llamaindex.replay.models import (
+    Limiter,
+    has_own_async,
+    with_model,
+)
+from semantic_entropy_guard.integrations.llamaindex.replay.responses import failed, generations
 from semantic_entropy_guard.integrations.providers.server_side import require_replayable
 from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request, Traits
@@ -35,8 +36,8 @@ class StepResampler:
         traits = providers.traits_of(
             settings,
             calls_each=1 if call else len(step.calls) or 1,
-            native_async=_has_own_async(model),
-            rate_limiter=limiter and _Limiter(limiter),
+            native_async=has_own_async(model),
+            rate_limiter=limiter and Limiter(limiter),
         )
         is_plain = call is not None and call.method != "structured_predict"
         self.traits: Traits = traits if is_plain else replace(traits, many_choices=False)
@@ -46,18 +47,18 @@ class StepResampler:
         try:
             with self._listening() as calls:
                 result = work()
-            return generations(text_of(result), calls)
+            return generations(self._text(result), calls)
         except Exception as error:
-            return unreadable(error)
+            return failed(error)
 
     async def asample(self, request: Request) -> list[Generation]:
         work = self._prepare(request, "a")
         try:
             with self._listening() as calls:
                 result = await work()
-            return generations(text_of(result), calls)
+            return generations(self._text(result), calls)
         except Exception as error:
-            return unreadable(error)
+            return failed(error)
 
     def asking(self, prompt: str) -> "StepResampler":
         call = Call(self._model, "chat", {"messages": [ChatMessage(content=prompt)]})
@@ -106,6 +107,9 @@ class StepResampler:
         is_alone = len(calls) == 1 and calls[0].text == self._step.text
         return self._call or (calls[0] if is_alone else None)
 
+    def _text(self, result: Any) -> str:
+        return text_of(result)
+
     def _settings(self) -> ModelSettings:
         arguments = self._call.arguments if self._call else {}
         is_structured = self._call and self._call.method == "structured_predict"
@@ -125,7 +129,7 @@ class StepResampler:
         if self.traits.rate_limiter:
             settings.fields["rate_limiter"] = None
         model = self._model.model_copy(update=settings.changed_fields)
-        owner = model if call else _with_model(self._step.synthesizer, model)
+        owner = model if call else with_model(self._step.synthesizer, model)
         return partial(getattr(owner, prefix + (call or self._step).method), **arguments)
 
     @contextmanager
@@ -159,35 +163,3 @@ def _edited(message: ChatMessage, texts: Iterator[str]) -> ChatMessage:
     others = [block for block in message.blocks if not isinstance(block, TextBlock)]
     block = TextBlock(text=text if text.strip() else "-")  # providers refuse a blank message
     return message.model_copy(update={"blocks": [*others, block]})
-
-
-def _with_model(synthesizer: Any, model: LLM) -> Any:
-    """A copy of the synthesizer that calls `model`, and neither streams nor prints."""
-    twin = copy.copy(synthesizer)
-    for name, value in vars(synthesizer).items():
-        if isinstance(value, StructuredLLM):
-            setattr(twin, name, value.model_copy(update={"llm": model}))
-        elif isinstance(value, LLM):
-            setattr(twin, name, model)
-        elif isinstance(value, MethodType) and value.__self__ is synthesizer:
-            setattr(twin, name, MethodType(value.__func__, twin))
-    twin._streaming = twin._verbose = False
-    return twin
-
-
-def _has_own_async(model: LLM) -> bool:
-    """The async methods that a `CustomLLM` inherits block the loop."""
-    method = "achat" if model.metadata.is_chat_model else "acomplete"
-    owner = next(cls for cls in type(model).__mro__ if method in vars(cls))
-    return not owner.__module__.startswith("llama_index.core.")
-
-
-@dataclass(frozen=True)
-class _Limiter:
-    limiter: Any
-
-    def acquire(self) -> None:
-        self.limiter.acquire()
-
-    async def aacquire(self) -> None:
-        await self.limiter.async_acquire()

@@ -4,7 +4,7 @@ import threading
 from functools import partial
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ChatMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableParallel
 from langgraph.graph import START, MessagesState, StateGraph
@@ -105,6 +105,17 @@ def test_a_nodes_answer_from_a_model_that_was_not_heard_is_withheld(node):
     guard, verdicts = watched()
     assert guard.wrap(graph_of(node)).invoke(ASKED)["messages"][-1].text == REPLY
     assert [(v.status, "`config`" in v.reason) for v in verdicts] == [("unverified", True)]
+
+
+@pytest.mark.parametrize(
+    "relay", [partial(HumanMessage, name="researcher"), partial(ChatMessage, role="assistant")]
+)
+@pytest.mark.parametrize(("make", "shown"), [(sure, SURE), (guessing, REPLY)])
+def test_an_answer_relayed_in_another_kind_of_message_is_checked(relay, make, shown):
+    llm, (guard, verdicts) = make(), watched()
+    graph = graph_of(lambda state: {"messages": [relay(llm.invoke(state["messages"]).text)]})
+    assert guard.wrap(graph).invoke(ASKED)["messages"][-1].text == shown
+    assert len(verdicts) == 1
 
 
 def fixed_unless_long(state):

@@ -69,7 +69,11 @@ class Call:
     @property
     def data(self) -> Any:
         """The JSON that a parser would read from the output, or `None`."""
-        return _data(self.output or "") if self.shown is None else None
+        return None if self.output is None or self.shown is not None else self._output_data
+
+    @cached_property
+    def _output_data(self) -> Any:
+        return _data(self.output or "")
 
     @property
     def schema(self) -> Mapping[str, Any] | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ChatMessage, HumanMessage
 from pydantic import BaseModel
 
 Path = tuple[Any, ...]  # keys, indexes and field names, from the outside in
@@ -15,7 +15,7 @@ _MAX_DEPTH = 8
 
 
 def parts(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """The value and everything in it, outer parts first. Messages and documents stay whole."""
+    """The value and everything in it, outer parts first. Most messages stay whole."""
     yield path, value
     if len(path) < _MAX_DEPTH:
         for key, child in _children(value):
@@ -59,6 +59,8 @@ def remove_from(state: Any, unwanted: Iterable[Any]) -> None:
 
 
 def _children(value: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(value, ChatMessage) or (isinstance(value, HumanMessage) and value.name):
+        return [("content", value.content)]  # how one agent's answer is relayed to the others
     if isinstance(value, BaseMessage | Document):
         return ()
     if isinstance(value, dict):

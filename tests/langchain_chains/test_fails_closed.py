@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, ChatMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableParallel
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, Send
 
 from semantic_entropy_guard import SetupError
 from semantic_entropy_guard.integrations.langchain import hook
@@ -116,6 +117,20 @@ def test_an_answer_relayed_in_another_kind_of_message_is_checked(relay, make, sh
     graph = graph_of(lambda state: {"messages": [relay(llm.invoke(state["messages"]).text)]})
     assert guard.wrap(graph).invoke(ASKED)["messages"][-1].text == shown
     assert len(verdicts) == 1
+
+
+def test_an_answer_sent_straight_to_another_node_is_checked():
+    def ask(state):
+        return Command(goto=Send("tell", {"said": LLM.invoke(state["messages"]).text}))
+
+    builder = StateGraph(MessagesState).add_node(ask).add_edge(START, "ask")
+    graph = builder.add_node("tell", lambda sent: {"messages": [AIMessage(sent["said"])]}).compile()
+    assert scripted_guard().wrap(graph).invoke(ASKED)["messages"][-1].text == REPLY
+
+
+def test_a_node_that_stores_no_answer_streams_none():
+    graph = scripted_guard().wrap(graph_of(lambda state: LLM.invoke(state["messages"]) and {}))
+    assert [chunk.text for chunk, _ in graph.stream(ASKED, stream_mode="messages")] == [""]
 
 
 def fixed_unless_long(state):

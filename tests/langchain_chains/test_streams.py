@@ -75,6 +75,22 @@ async def test_events_show_a_passed_answer_once_and_only_after_its_verdict(way, 
     assert not caplog.records
 
 
+@pytest.mark.parametrize("way", ["pipe", "wrap"])
+async def test_the_tokens_of_a_discarded_try_stay_off_the_screen(way):
+    guard, screen = scripted_guard(), Screen()
+    chain = (rag(guessing()) | (lambda _: 1 / 0)).with_fallbacks([rag(sure())])
+    chain = chain | guard if way == "pipe" else guard.wrap(chain)
+    events = [event async for event in chain.astream_events(QUESTION, {"callbacks": [screen]})]
+    assert tokens(events) == screen.text == SURE
+
+
+async def test_a_search_query_and_a_delivered_translation_still_stream():
+    llm, text = sure(), StrOutputParser()
+    chain = saying("refund terms") | text | rag(llm) | saying("trente jours") | text
+    events = [e async for e in scripted_guard().wrap(chain, llm=llm).astream_events(QUESTION)]
+    assert tokens(events) == f"refund terms{SURE}trente jours"
+
+
 async def test_sources_stream_while_the_model_is_still_working():
     sources_seen = threading.Event()
     llm = Chat(script=lambda _: SURE if sources_seen.wait(10) else "too late")

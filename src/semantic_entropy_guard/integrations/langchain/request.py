@@ -19,7 +19,11 @@ from semantic_entropy_guard.integrations.langchain.deliver.graph_streams import 
     is_in_graph,
 )
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold, StandIns
-from semantic_entropy_guard.integrations.langchain.deliver.output import Judged, deliver
+from semantic_entropy_guard.integrations.langchain.deliver.output import (
+    Judged,
+    deliver,
+    undelivered,
+)
 from semantic_entropy_guard.integrations.langchain.options import Options
 
 
@@ -100,7 +104,9 @@ class Request:
 
     def _deliver(self, given: Any, output: Any, judged: Judged) -> tuple[Any, StandIns]:
         try:
-            return deliver(self.options, self.recorder, output, judged)
+            delivery = deliver(self.options, self.recorder, output, judged)
+            self.hold.mute(undelivered(self.recorder, output))
+            return delivery
         finally:
             # A step comes too late to hand a node a copy of its state.
             if self.recorder.guard_run_id is None and is_in_graph(self.config):

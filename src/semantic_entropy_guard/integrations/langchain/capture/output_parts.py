@@ -36,6 +36,10 @@ def exchanged(value: Any, changes: Mapping[Path, Any]) -> Any:
     if isinstance(value, tuple):
         items = (children | new).values()
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if _is_send(value):
+        value = copy.copy(value)
+        value.arg = new["arg"]
+        return value
     if not isinstance(value, dict | list):
         return dataclasses.replace(value, **new)
     value = copy.copy(value)
@@ -71,4 +75,9 @@ def _children(value: Any) -> Iterable[tuple[Any, Any]]:
         return iter(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return ((f.name, getattr(value, f.name)) for f in dataclasses.fields(value) if f.init)
-    return ()
+    return [("arg", value.arg)] if _is_send(value) else ()
+
+
+def _is_send(value: Any) -> bool:
+    """LangGraph's way to hand a node something that is not in the state."""
+    return type(value).__name__ == "Send" and hasattr(value, "arg")

@@ -66,6 +66,7 @@ class Hold:
         self._events: list[_Event] = []
         self._first_text: dict[UUID, int] = {}  # where in the events each model began to write
         self._unannounced: set[UUID | None] = set()  # runs whose start was dropped
+        self._muted: StandIns = {}
         self._lock = threading.Lock()
 
     def streams(self, handlers: list[BaseCallbackHandler]) -> list[BaseCallbackHandler]:
@@ -88,6 +89,10 @@ class Hold:
                 return True
             return event.run_id in self._unannounced
 
+    def mute(self, blanks: StandIns) -> None:
+        """Keep these runs' text off the screen, even if all else goes out."""
+        self._muted = blanks
+
     def release(self, stand_ins: StandIns) -> None:
         for event in self._drain(stand_ins):
             handle_event([event.handler], event.name, None, *event.args, **event.kwargs)
@@ -105,7 +110,16 @@ class Hold:
             safe = min(tainted, default=len(events))
             events[safe:] = list(self._redacted(events[safe:], stand_ins))
         # Some handlers stop at the first run that ends, which must not be a sample.
-        return list(_with_tokens(sorted(events, key=lambda event: event.is_sample)))
+        events.sort(key=lambda event: event.is_sample)
+        return list(self._without_muted(_with_tokens(events)))
+
+    def _without_muted(self, events: Iterator[_Event]) -> Iterator[_Event]:
+        for event in events:
+            if event.run_id not in self._muted or event.name not in _TEXT_EVENTS:
+                yield event
+            elif event.name == _END:  # LangGraph shows the message; other handlers keep a record
+                blank = replace(event, args=(_result(self._muted[event.run_id]),))
+                yield blank if is_stream(event.handler) else event
 
     def _redacted(self, events: list[_Event], stand_ins: StandIns) -> Iterator[_Event]:
         """Any of these events may quote the answer: only close the runs that are open."""

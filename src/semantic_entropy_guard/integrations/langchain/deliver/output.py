@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from semantic_entropy_guard.integrations.langchain.capture.matching import Answer
-from semantic_entropy_guard.integrations.langchain.capture.output_parts import Path, exchanged
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import (
+    Path,
+    exchanged,
+    parts,
+)
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import StandIns
 from semantic_entropy_guard.integrations.langchain.deliver.messages import (
@@ -60,6 +64,17 @@ def deliver(
             changes[()] = value
     output = exchanged(output, summaries | changes)
     return Guarded(output, worst(judged)) if options.include_verdict else output, stand_ins
+
+
+def undelivered(recorder: Recorder, output: Any) -> StandIns:
+    """Blanks for the calls whose text was neither checked nor delivered, such as a first try."""
+    unchecked = [call for call in recorder.calls if call.verdict is None and call.text]
+    if not unchecked:
+        return {}
+    texts = (p.text if isinstance(p, BaseMessage) else p for _, p in parts(output))
+    delivered, blanks = "\n".join(t for t in texts if isinstance(t, str)), recorder.blanks()
+    hidden = (call.run_id for call in unchecked if call.text not in delivered)
+    return {run_id: blanks[run_id] for run_id in hidden if run_id in blanks}
 
 
 def worst(judged: Judged) -> Verdict:

@@ -200,6 +200,19 @@ def test_a_piped_guard_as_a_node_is_refused_with_the_way_that_works():
         graph_of(node_of(guessing()) | scripted_guard()).invoke(ASKED)
 
 
+def test_a_guard_after_an_agent_with_tools_is_refused_unless_another_is_inside():
+    def look_up(topic: str) -> str:
+        """Finds a policy."""
+        return POLICY
+
+    llm, guard = sure(), scripted_guard()
+    with pytest.raises(SetupError, match=r"guard\.wrap\(agent\)"):
+        (create_agent(llm, [look_up]) | guard).invoke(ASKED)
+    assert not llm.calls
+    for agent in (create_agent(llm), create_agent(guard.wrap(llm), [look_up])):
+        assert (agent | guard).invoke(ASKED)["messages"][-1].text == SURE
+
+
 def test_the_original_graph_is_left_unguarded():
     graph = graph_of(node_of(guessing()))
     scripted_guard().wrap(graph)

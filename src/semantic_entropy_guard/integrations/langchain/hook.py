@@ -27,12 +27,13 @@ from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
     parses_calls_to,
     unbound,
 )
-from semantic_entropy_guard.integrations.langchain.capture.history import (
-    mark_if_storing,
-    refuse_if_stored_first,
-)
 from semantic_entropy_guard.integrations.langchain.capture.model_watcher import watch
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
+from semantic_entropy_guard.integrations.langchain.capture.too_late import (
+    mark_if_storing,
+    refuse_if_stored_first,
+    refuse_if_tools_run_first,
+)
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
 from semantic_entropy_guard.integrations.langchain.deliver.graph_streams import (
     held_in_graph,
@@ -96,6 +97,7 @@ def _on_setup(
             manager.handlers = hold.tokens(manager.handlers)
         if is_watched:
             refuse_if_stored_first(manager, around)
+            refuse_if_tools_run_first(calls, around)
             watch(calls, manager, around)
     elif holds:
         mark_if_storing(runnable, manager, names.get("config"))

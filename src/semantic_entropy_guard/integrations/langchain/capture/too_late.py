@@ -1,4 +1,4 @@
-"""Refuses a model call whose answer would be saved before a guard could withhold it."""
+"""Refuses a model call that would be saved or acted on before a guard could withhold it."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 
 
@@ -39,4 +41,19 @@ def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder])
                 "This chain saves the answer to its history, memory or checkpoint before the guard "
                 "could withhold it. Guard further in: call guard.wrap on the "
                 "RunnableWithMessageHistory or the compiled graph itself, or on the model in it."
+            )
+
+
+def refuse_if_tools_run_first(calls: list[Call], around: list[Recorder]) -> None:
+    """Stop `agent | guard`, whose pass would seem to cover tool calls that nobody checked."""
+    guard = next((recorder for recorder in reversed(around) if recorder.guarding), None)
+    if guard is None or guard.guard_run_id is not None:
+        return
+    if any(call.structure is None and call.request.arguments.get("tools") for call in calls):
+        graphs = (getattr(part, "nodes", None) for part in components(guard.owner))
+        nodes = (node for graph in graphs if isinstance(graph, dict) for node in graph.values())
+        if any(type(getattr(node, "bound", None)).__name__.endswith("ToolNode") for node in nodes):
+            raise SetupError(
+                "This agent would run its tools before the guard could check the calls. Write "
+                "guard.wrap(agent), or give create_agent middleware=[guard.middleware()]."
             )

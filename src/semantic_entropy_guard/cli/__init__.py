@@ -68,6 +68,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _cause(error: BaseException) -> str:
     if hasattr(error, "format_message"):  # a wrong use of the command line
         return f"{error.format_message().rstrip('.')}. See --help."
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {error}"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"

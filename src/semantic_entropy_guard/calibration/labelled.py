@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from semantic_entropy_guard.files.answers import (
     recorded_answer,
 )
 from semantic_entropy_guard.files.reader import read_rows
-from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
+from semantic_entropy_guard.files.row import BadRow, Row, parse_rows, telling_faults
 from semantic_entropy_guard.verdict import Verdict
 
 logger = logging.getLogger(__name__)
@@ -48,9 +49,9 @@ def read_labelled(
 
     kept: dict[object, Labelled] = {}
     left_out: Counter[str] = Counter()
-    for found in parse_rows(_rows(answers), parse):
+    warn = partial(logger.warning, "Left out %s")
+    for found in telling_faults(parse_rows(_rows(answers), parse), warn):
         if isinstance(found, BadRow):
-            logger.warning("Left out %s", found)
             left_out["unreadable"] += 1
         elif isinstance(found, str):
             left_out[found] += 1

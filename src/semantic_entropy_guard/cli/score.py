@@ -5,6 +5,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,6 @@ from semantic_entropy_guard.cli import options, ray_options
 
 logger = logging.getLogger(__name__)
 _UNREADABLE = "unreadable"
-_MAX_REPEATS = 10  # of one message, for rows that follow each other
 
 
 def score(
@@ -42,7 +42,7 @@ def score(
     from semantic_entropy_guard.calibration.stored import Calibration
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.files.answers import UNUSED_LOGPROBS
-    from semantic_entropy_guard.files.row import BadRow
+    from semantic_entropy_guard.files.row import BadRow, telling_faults
     from semantic_entropy_guard.offline.job import Job
     from semantic_entropy_guard.offline.run import outcomes
 
@@ -59,18 +59,12 @@ def score(
     counts: Counter[str] = Counter()
     earlier = without_evidence = 0
     unused_logprobs, started = False, time.perf_counter()
-    last_cause, repeats = "", 0
     stdout = sys.stdout if ray else None  # Ray prints its news there, such as a worker's death
     with redirect_stdout(sys.stderr) if ray else nullcontext(), outcomes(job, out, on_ray) as rows:
-        for row in display.tracked(rows):
+        for row in telling_faults(display.tracked(rows), partial(logger.error, "%s: %s", file)):
             if isinstance(row, BadRow):
-                last_cause, repeats = row.cause, repeats + 1 if row.cause == last_cause else 1
-                if repeats <= _MAX_REPEATS:
-                    more = " Any that follow it with this fault are only counted."
-                    logger.error("%s: %s%s", file, row, more if repeats == _MAX_REPEATS else "")
                 counts[_UNREADABLE] += 1
                 continue
-            last_cause = ""
             if out is None:
                 print(row.line, file=stdout, flush=True)
             counts[row.status] += 1

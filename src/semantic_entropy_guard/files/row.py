@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count, pairwise
+from itertools import count, groupby, pairwise
 from typing import Any, TextIO, TypeVar
 
 MAX_ROW_CHARACTERS = 20_000_000
 _MAX_PYTHON_LIST_CHARACTERS = 1_000_000  # its parser takes hundreds of bytes for each
+_MAX_REPEATS = 10
 DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for "missing"
 Parsed = TypeVar("Parsed")
 # 1,25 as much of Europe saves it, but not 1,250, which could be thousands.
@@ -117,6 +118,18 @@ def parse_rows(
             yield row if isinstance(row, BadRow) else parse(row)
         except ValueError as error:
             yield BadRow(row.line, str(error))
+
+
+def telling_faults(
+    rows: Iterable[Parsed | BadRow], tell: Callable[[str], object]
+) -> Iterator[Parsed | BadRow]:
+    """Passes the rows on. A fault that repeats row after row is told only the first few times."""
+    for cause, run in groupby(rows, lambda row: isinstance(row, BadRow) and row.cause):
+        for times, row in enumerate(run, start=1):
+            if cause and times <= _MAX_REPEATS:
+                last = " Rows that follow with this fault are only counted."
+                tell(f"{row}{last if times == _MAX_REPEATS else ''}")
+            yield row
 
 
 def numbered_lines(file: TextIO, start: int = 1) -> Iterator[tuple[int, str]]:

@@ -57,8 +57,8 @@ def test_a_port_in_use_is_named_before_any_model_loads(seguard):
 
 def test_a_missing_extra_is_named(seguard, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
-    assert '".[serve]"' in seguard("serve").err
-    assert '".[ray]"' in seguard("score", "answers.jsonl", "--ray").err
+    assert "the serve extra" in seguard("serve").err
+    assert "the ray extra" in seguard("score", "answers.jsonl", "--ray").err
 
 
 def test_overload_gives_429s_in_flat_memory_and_sigterm_finishes_what_is_in_flight(tmp_path):

@@ -1,14 +1,11 @@
 """The guard: the entry points that applications use."""
 
-import inspect
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.runnables import Runnable, RunnableLambda
 
 from semantic_entropy_guard.agents.rules import ToolRule, checked_rules
 from semantic_entropy_guard.agents.step import Gate
@@ -17,14 +14,14 @@ from semantic_entropy_guard.capture.recorded import recorded_case
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.decision.actions import DEFAULT_REPLY, Action, Actions
-from semantic_entropy_guard.errors import SetupError, require_extra
+from semantic_entropy_guard.errors import require_extra
+from semantic_entropy_guard.integrations import dispatch
 from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.replay.writer import ModelWriter
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
 from semantic_entropy_guard.integrations.langchain.shadow import ShadowCallback
-from semantic_entropy_guard.integrations.langchain.wrap import wrap_runnable
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
@@ -125,46 +122,16 @@ class SemanticEntropyGuard(GuardStep):
                 A LlamaIndex stream ends by adding the summary to its `metadata` instead.
             tools: For a LlamaIndex agent, a `ToolRule` for each tool, by name, that needs one.
         """
-        if any(cls.__module__.startswith("workflows.") for cls in type(target).__mro__):
-            from semantic_entropy_guard.integrations.llamaindex.agent.wrap import wrap_agent
-
-            if llm or question or evidence or extract or include_verdict or stream != "checked":
-                raise SetupError("For an agent, guard.wrap takes only tools=.")
-            return wrap_agent(target, Gate(self.checker, self.actions, checked_rules(tools)))
-        if tools is not None:
-            raise SetupError("tools= is for LlamaIndex agents. Pass it to guard.middleware().")
-        if stream not in ("checked", "live"):
-            raise SetupError(f'stream must be "checked" or "live", not {stream!r}.')
-        if inspect.isroutine(target):
-            target = RunnableLambda(target)
-        if isinstance(target, Runnable):
-            options = replace(
-                self._options,
-                llm=llm,
-                question=question,
-                evidence=evidence,
-                extract=extract,
-                include_verdict=include_verdict,
-                may_raise=not include_verdict,
-            )
-            return wrap_runnable(target, options, live=stream == "live")
-        if any(cls.__module__.startswith("llama_index.") for cls in type(target).__mro__):
-            from semantic_entropy_guard.integrations.llamaindex.engines import wrap_engine
-
-            return wrap_engine(
-                target,
-                checker=self.checker,
-                actions=self.actions,
-                llm=llm,
-                question=question,
-                evidence=evidence,
-                extract=extract,
-                include_verdict=include_verdict,
-                live=stream == "live",
-            )
-        raise SetupError(
-            "guard.wrap takes a Runnable, a compiled graph, a function or a LlamaIndex engine, "
-            f"not {type(target).__name__}."
+        return dispatch.wrap(
+            target,
+            self._options,
+            stream,
+            tools,
+            llm=llm,
+            question=question,
+            evidence=evidence,
+            extract=extract,
+            include_verdict=include_verdict,
         )
 
     def middleware(

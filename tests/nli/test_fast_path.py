@@ -82,3 +82,16 @@ def test_prepared_models_start_without_pytorch_or_a_network(default_judge):
         [sys.executable, "-c", script], env=offline, capture_output=True, text=True
     )
     assert (run.stdout, run.stderr) == ("flagged set()\n", "")
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(fast.UNSUITABLE, 1), (-9, 2)])
+def test_only_an_export_that_might_work_is_tried_again(
+    cache, tmp_path, monkeypatch, status, attempts
+):
+    folder, exports = save_with_tokenizer(tiny_model(), tmp_path / "model"), []
+    failure = subprocess.CompletedProcess([], status, stderr=b"noise\nthe cause\n")
+    monkeypatch.setattr(subprocess, "run", lambda *a, **_: exports.append(a) or failure)
+    for _ in range(2):
+        with pytest.raises(fast.NoFastPath, match=r"^the cause$"):
+            fast.prepared("NLI model", folder, "int8")
+    assert len(exports) == attempts

@@ -1,5 +1,6 @@
 """A guard's models: named now, loaded on first use, and shared by every guard in the process."""
 
+import atexit
 import gc
 import logging
 import os
@@ -170,9 +171,10 @@ def _embedder(name: str) -> Embedder:
 def _settled(model: Model) -> Model:
     """Take what is loaded by now out of the garbage collector's sight.
 
-    PyTorch and transformers import a million objects that live as long as the process. Each full
-    collection would walk them all, and stop the application's every thread for a third of a second.
+    The libraries import up to a million objects that live as long as the process. Each full
+    collection would walk them all, and stop every thread for up to a third of a second.
     """
     gc.collect()
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or some libraries report leaks at exit
     return model

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 Kind = Literal["NLI model", "embedding model"]
 MODEL_FILE = "model.onnx"
 NO_FAST_PATH = "%s has no fast path, and runs with PyTorch: %s"
+UNSUITABLE = 3  # the export's exit status where trying again would be no use
 _RECIPE = 2  # raise it when a change to the export should reach existing caches
 
 
@@ -86,6 +87,10 @@ def _open(ready: Path) -> Prepared | None:
 
 
 def _prepare(kind: Kind, name: str, precision: str, ready: Path) -> Prepared:
+    if (refusal := ready.with_name("unsuitable.txt")).exists():
+        raise NoFastPath(refusal.read_text("utf-8"))
+    if kind == "NLI model":
+        TextFormat.of_judge(name)  # one that is no NLI model is refused before the wait
     logger.warning("Preparing %s for this CPU. This happens once, and takes about a minute.", name)
     # Each attempt has its own folder: an export can outlive a parent that was killed.
     draft = Path(tempfile.mkdtemp(prefix="draft-", dir=ready.parent))
@@ -95,6 +100,8 @@ def _prepare(kind: Kind, name: str, precision: str, ready: Path) -> Prepared:
         export = subprocess.run(command, capture_output=True, check=False)
         if export.returncode:
             last_line = export.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            if export.returncode == UNSUITABLE:
+                refusal.write_text(last_line, "utf-8")
             raise NoFastPath(last_line or f"the export ended with status {export.returncode}")
         shutil.rmtree(ready, ignore_errors=True)
         draft.chmod(0o755)  # an image is often built by one user and run by another

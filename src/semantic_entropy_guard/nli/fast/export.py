@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from semantic_entropy_guard.nli.backend import INPUT_NAMES, Tokens, padded
 from semantic_entropy_guard.nli.embedder import embed_prepared, load_sentence_model
-from semantic_entropy_guard.nli.fast.cache import MODEL_FILE, Prepared
+from semantic_entropy_guard.nli.fast.cache import MODEL_FILE, UNSUITABLE, Prepared
 from semantic_entropy_guard.nli.fast.int8 import quantise
 from semantic_entropy_guard.nli.network import load_network
 from semantic_entropy_guard.nli.text_format import TextFormat
@@ -32,6 +32,10 @@ _TEXTS = (
 )
 
 
+class _Strays(Exception):
+    """The exported model doesn't give the original's results."""
+
+
 def prepare_judge(name: str, precision: str, folder: Path) -> None:
     """Write the model, and fail if its results stray from PyTorch's."""
     text_format, network = TextFormat.of_judge(name), load_network(name)
@@ -42,7 +46,7 @@ def prepare_judge(name: str, precision: str, folder: Path) -> None:
     gc.collect()
     found = softmax(Prepared.open(folder).backend.logits(tokens), axis=1)
     if not (drift := float(np.abs(found - expected).max())) <= _MAX_DRIFT:
-        sys.exit(f"in {precision}, its probabilities moved by up to {drift:.2f}")
+        raise _Strays(f"in {precision}, its probabilities moved by up to {drift:.2f}")
 
 
 def prepare_embedder(name: str, precision: str, folder: Path) -> None:
@@ -53,7 +57,7 @@ def prepare_embedder(name: str, precision: str, folder: Path) -> None:
     _export(_Pooled(model), text_format, _tokens(text_format, list(_TEXTS)), precision, folder)
     found = embed_prepared(Prepared.open(folder), trials)
     if not (drift := np.max(list(map(cosine, found, expected)))) <= _MAX_COSINE_DISTANCE:
-        sys.exit(f"in {precision}, its vectors moved by a cosine distance of up to {drift:.2f}")
+        raise _Strays(f"in {precision}, its vectors moved by a cosine distance of {drift:.2f}")
 
 
 class _Pooled(nn.Module):
@@ -93,5 +97,9 @@ def _export(
 
 if __name__ == "__main__":
     prepare = {"NLI model": prepare_judge, "embedding model": prepare_embedder}[sys.argv[1]]
-    with torch.no_grad():
-        prepare(sys.argv[2], sys.argv[3], Path(sys.argv[4]))
+    try:
+        with torch.no_grad():
+            prepare(sys.argv[2], sys.argv[3], Path(sys.argv[4]))
+    except (_Strays, torch.onnx.OnnxExporterError) as error:
+        print(str(error).partition("\n")[0], file=sys.stderr)
+        sys.exit(UNSUITABLE)

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
-from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables import RunnableBinding, RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
 
 from semantic_entropy_guard.case import Generation
@@ -47,6 +47,14 @@ class ModelCall:
     model: Model
     prompt: list[BaseMessage] | str
     arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, llm: Any) -> "ModelCall | None":
+        """A call, with no prompt yet, to a model that may be bound. `None` for anything else."""
+        model, arguments = (
+            (llm.bound, llm.kwargs) if isinstance(llm, RunnableBinding) else (llm, {})
+        )
+        return cls(model, "", arguments) if isinstance(model, Model) else None
 
 
 class ModelResampler:

@@ -7,12 +7,11 @@ from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any, TypeVar
 
-from langchain_core.runnables import RunnableBinding, ensure_config
+from langchain_core.runnables import ensure_config
 
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.replay.resampler import (
-    Model,
     ModelCall,
     ModelResampler,
 )
@@ -38,15 +37,12 @@ class ModelWriter:
     """Calls the model as samples are drawn: on an uncached copy, tagged, with the same retries."""
 
     def __init__(self, llm: Any, role: str) -> None:
-        model, arguments = (
-            (llm.bound, llm.kwargs) if isinstance(llm, RunnableBinding) else (llm, {})
-        )
-        if not isinstance(model, Model):
+        if (call := ModelCall.of(llm)) is None:
             raise SetupError(
-                f"{role} takes a LangChain chat model or LLM, not a {type(model).__name__}."
+                f"{role} takes a LangChain chat model or LLM, not a {type(llm).__name__}."
             )
-        self._call = ModelCall(model, "", arguments)
-        self.name = ModelSettings(model, arguments).name or type(model).__name__
+        self._call = call
+        self.name = ModelSettings(call.model, call.arguments).name or type(call.model).__name__
 
     def write(
         self, prompts: Sequence[str], *, samples: int = 0, seconds: float | None = None

@@ -120,7 +120,7 @@ class SemanticEntropyGuard(GuardStep):
             include_verdict: Returns a `Guarded`, with `output` and `verdict`. A flag never raises.
             stream: "live" streams unchecked text at once, and the `Verdict` as the last item.
                 A LlamaIndex stream ends by adding the summary to its `metadata` instead.
-            tools: For a LlamaIndex agent, a `ToolRule` for each tool, by name, that needs one.
+            tools: For an agent, a `ToolRule` for each tool, by name, that needs one.
         """
         return dispatch.wrap(
             target,
@@ -133,6 +133,10 @@ class SemanticEntropyGuard(GuardStep):
             extract=extract,
             include_verdict=include_verdict,
         )
+
+    def __ror__(self, other: Any) -> Any:
+        dispatch.require_pipeable(other)
+        return super().__ror__(other)
 
     def middleware(
         self, *, tools: Mapping[str, ToolRule] | None = None, ask_person: bool = False

@@ -131,6 +131,11 @@ def test_a_person_decides_and_nothing_repeats_on_resume(build, run, choice, refu
     assert len(state["messages"]) == 5
 
 
+def test_asking_a_person_needs_a_checkpointer(build):
+    with pytest.raises(SetupError, match="checkpointer"):
+        build(steady(), counting_tools()[0], watched()[0], ask_person=True).invoke(ask())
+
+
 def test_an_unclear_resume_approves_nothing():
     tools, runs = counting_tools()
     agent = prebuilt(unsure(), tools, watched()[0], InMemorySaver(), ask_person=True)

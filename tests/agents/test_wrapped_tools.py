@@ -75,6 +75,18 @@ def test_an_output_that_goes_straight_to_the_user_is_withheld():
     assert parts[-1][0].text == REPLY and GUESS not in repr(parts)
 
 
+def test_an_artifact_does_not_give_a_withheld_output_away():
+    chain = rag(guessing())
+
+    @tool(response_format="content_and_artifact", return_direct=True)
+    def policy(question: str):
+        """Ask about policy."""
+        return (answer := chain.invoke(question)), {"answer": answer}
+
+    state = create_agent(asking_policy(), [watched()[0].wrap(policy)]).invoke(ask())
+    assert tool_texts(state) == [REPLY] and GUESS not in repr(state)
+
+
 def test_a_sub_agents_tools_run_once_under_a_checkpointer():
     (tools, runs), (guard, verdicts) = counting_tools(), watched()
     inner = create_agent(steady(), tools)

@@ -9,12 +9,13 @@ from threading import Event
 import pytest
 from llama_index.core import Document, VectorStoreIndex
 from llama_index.core.base.response.schema import PydanticResponse, Response
+from llama_index.core.callbacks import CallbackManager
 from llama_index.core.query_engine import CitationQueryEngine, CustomQueryEngine
 from llama_index.core.response_synthesizers import Refine
 from llama_index_instrumentation.dispatcher import instrument_tags
 from pydantic import BaseModel
 
-from semantic_entropy_guard import HallucinationError, Sampling, SetupError
+from semantic_entropy_guard import HallucinationError, Sampling, SetupError, ToolRule
 from tests.llamaindex.parts import (
     GUESS,
     POLICY,
@@ -139,9 +140,10 @@ def test_a_passage_that_comes_twice_counts_once():
         ("30 days", "I don't know.", "flagged"),
     ],
 )
-def test_reasoning_and_refusals(answer, sample, status):
+@both_ways
+async def test_reasoning_and_refusals(method, answer, sample, status):
     engine = engine_of(Scripted(reply=lambda _, hot: sample if hot else answer))
-    assert status_of(scripted_guard().wrap(engine).query(QUESTION)) == status
+    assert status_of(await call(scripted_guard().wrap(engine), method, QUESTION)) == status
 
 
 def test_threads_get_their_own_verdicts():
@@ -344,6 +346,10 @@ def test_what_cannot_work_names_the_fix():
     for attempt, fix in [
         (lambda: guard.wrap(custom(str.upper)).query(QUESTION), "no LlamaIndex model call"),
         (lambda: guard.wrap(custom(lambda q: Scripted().complete(q))).query(QUESTION), "Response"),
+        (lambda: guard.wrap(engine.query), "itself"),
+        (lambda: engine | guard, "guard.wrap"),
+        (lambda: CallbackManager([guard.callback()]).start_trace("query"), "ShadowHandler"),
+        (lambda: guard.wrap(engine, tools={"refund": ToolRule()}), "for agents"),
         (lambda: guard.wrap(Scripted()), "SimpleChatEngine"),
         (lambda: guard.wrap(engine, llm="gpt"), "llm must be"),
         (lambda: guard.wrap(engine, question="Why?"), "plain function"),

@@ -31,13 +31,12 @@ def _told(result: Result) -> list[str]:
     if not result.is_trusted:
         return [f"I tried to {name}, but could not get a reliable result."]
     changed = changed_figures(result)
-    returned = Figures(result.text[:_BRIEF])
     kept = {  # an argument is a fact only where the result doesn't say otherwise
         key: value
         for key, value in (result.call.arguments or {}).items()
         if key not in changed
         and (result.failed or f'"{key}":' not in result.text[:_BRIEF].replace("'", '"'))
-        and not (isinstance(value, str) and _has_other_time(Figures(value[:_BRIEF]), returned))
+        and not (isinstance(value, str) and _has_other_time(value, result.text))
     }
     given = " ".join(statements(as_json(kept)))[:600].rstrip(".")
     details = f" ({given})" if given else ""
@@ -60,14 +59,19 @@ def changed_figures(result: Result) -> dict[str, tuple[Quantity, Quantity]]:
     verb = content_words(label(result.call.name).split()[0])
     for key, number in asked.items():
         names = content_words(label(key)) | verb
-        about = " ".join(CODE.sub(" ", part) for part in parts if names & content_words(part))
+        # Finding how a word begins is much quicker than stemming every word.
+        likely = (part for part in parts if any(name[:-1][:4] in part.casefold() for name in names))
+        about = " ".join(CODE.sub(" ", part) for part in likely if names & content_words(part))
         given = Figures(about).quantities - set(asked.values())
         if given and not any(map(number.agrees_with, Figures(result.text).quantities)):
             changed[key] = number, min(given, key=lambda one: abs(one.number - number.number))
     return changed
 
 
-def _has_other_time(asked: Figures, returned: Figures) -> bool:
+def _has_other_time(argument: str, output: str) -> bool:
+    if not any(map(is_time, (asked := Figures(argument[:_BRIEF])).quantities)):
+        return False
+    returned = Figures(output[:_BRIEF])
     missing = (asked.missing_from(returned), returned.missing_from(asked))
     return all(any(map(is_time, some)) for some in missing)
 

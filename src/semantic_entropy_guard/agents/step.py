@@ -85,6 +85,10 @@ class Step:
             self._verdicts.append(await check[0].acheck(check[1], resampler))
         return await off_loop(self._ruling)
 
+    def by_rules_alone(self) -> Verdict | None:
+        """The verdict, where it takes no samples to reach one."""
+        return None if self._planned() else self._verdicts[-1]
+
     def plan(self) -> Check | None:
         """Apply the rules that need no samples, and say what is left to sample."""
         raise NotImplementedError
@@ -93,18 +97,22 @@ class Step:
         raise NotImplementedError
 
     def _prepare(self, resampler: Resampler | None) -> Check | None:
+        if (check := self._planned()) and resampler is None:
+            self._give_up("it came from no model call that could be repeated")
+        return check
+
+    def _planned(self) -> Check | None:
         try:
             self._transcript.require_within_limit()
             if (length := len(self._case.answer.text)) > MAX_ANSWER_LENGTH:
                 raise ValueError(f"it may have {MAX_ANSWER_LENGTH:,} characters, not {length:,}")
-            check = self.plan()
-            if check is None or resampler is not None:
-                return check
-            cause = "it came from no model call that could be repeated"
+            return self.plan()
         except (ValueError, ArithmeticError) as error:
-            cause = str(error)
+            self._give_up(str(error))
+            return None
+
+    def _give_up(self, cause: str) -> None:
         self._verdicts.append(self._gate.checker.unverified(self._case, cause))
-        return None
 
     def _flag(self, case: Case, reason: str, claims: Iterable[Claim] = ()) -> Verdict:
         verdict = replace(unscored(case, Status.FLAGGED, reason), risk=1.0, claims=tuple(claims))

@@ -20,30 +20,35 @@ def wrap(
     """`base` has the guard's own settings. The rest are those of `SemanticEntropyGuard.wrap`."""
     if stream not in ("checked", "live"):
         raise SetupError(f'stream must be "checked" or "live", not {stream!r}.')
-    live = stream == "live"
+    live, rules = stream == "live", checked_rules(tools)
     if _comes_from("workflows", target):
         from semantic_entropy_guard.integrations.llamaindex.agent.wrap import wrap_agent
 
         if live or any(given.values()):
             raise SetupError("For an agent, guard.wrap takes only tools=.")
-        return wrap_agent(target, Gate(base.checker, base.actions, checked_rules(tools)))
-    if tools is not None:
-        raise SetupError("tools= is for LlamaIndex agents. Pass it to guard.middleware().")
+        return wrap_agent(target, Gate(base.checker, base.actions, rules))
     if _comes_from("llama_index", owner := getattr(target, "__self__", None)):
         raise SetupError(f"Wrap the {type(owner).__name__} itself, and not one of its methods.")
     if inspect.isroutine(target):
         target = RunnableLambda(target)
     if isinstance(target, Runnable):
-        options = replace(base, may_raise=not given["include_verdict"], **given)
+        options = replace(base, may_raise=not given["include_verdict"], tools=rules, **given)
         return wrap_runnable(target, options, live=live)
     if _comes_from("llama_index", target):
+        if rules:
+            raise SetupError("tools= is for agents.")
         from semantic_entropy_guard.integrations.llamaindex.engines import wrap_engine
 
         return wrap_engine(target, checker=base.checker, actions=base.actions, live=live, **given)
     raise SetupError(
-        "guard.wrap takes a Runnable, a compiled graph, a function or a LlamaIndex engine, "
-        f"not {type(target).__name__}."
+        "guard.wrap takes a Runnable, a compiled graph, a function, or a LlamaIndex engine or "
+        f"agent, not {type(target).__name__}."
     )
+
+
+def require_pipeable(step: object) -> None:
+    if _comes_from("llama_index", step):
+        raise SetupError(f"`|` is LangChain's. Write guard.wrap(...) for a {type(step).__name__}.")
 
 
 def _comes_from(package: str, target: object) -> bool:

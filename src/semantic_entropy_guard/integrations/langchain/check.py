@@ -19,6 +19,7 @@ from semantic_entropy_guard.checking.checker import HeadStart
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.checking.listener import checker_for
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.grounds import UNTRACED
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.langchain.capture.answers import locate
 from semantic_entropy_guard.integrations.langchain.capture.call import Call, render
@@ -132,10 +133,7 @@ class Review:
         case = self._bare_case(given, output)
         if isinstance(output, str | AIMessage) and asserts_nothing(case.answer.text, case.question):
             return self._checker.declined(case, "The answer asserts nothing to check.")
-        cause = (
-            "the output matches no model call's text; if the chain transforms the answer, pass "
-            "extract= to guard.wrap"
-        )
+        cause = UNTRACED
         if not self._recorder.calls:
             cause = (
                 "no LangChain model was heard writing it; call one in place of a provider's own "

@@ -8,6 +8,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import Runnable
+from langgraph.config import get_config
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
@@ -19,7 +20,7 @@ from semantic_entropy_guard.agents.transcript import ToolCall
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.agent_step import CheckedModel
+from semantic_entropy_guard.integrations.langchain.agent.model import CheckedModel
 from semantic_entropy_guard.integrations.langchain.deliver import tool_permits
 from semantic_entropy_guard.verdict import Status
 
@@ -63,6 +64,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
         It is a step of its own because a resumed step starts again, and would run tools twice.
         """
+        if not get_config()["configurable"].get("__pregel_checkpointer"):
+            raise SetupError("ask_person pauses the agent, so give the agent a checkpointer.")
         messages = state["messages"] if isinstance(state, dict) else state.messages
         answers = list(takewhile(lambda m: not isinstance(m, AIMessage), reversed(messages)))
         message = messages[-1 - len(answers)]
@@ -99,12 +102,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return CheckedModel(self._gate, request.tools, call, call)
 
     def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
-        call = request.tool_call
-        if self._gate.rule(call["name"]).skip:
-            return None
-        if (notice := tool_permits.notice_for(request.state, call["id"])) is None:
-            return None
-        return ToolMessage(notice, tool_call_id=call["id"], name=call["name"], status="error")
+        is_skipped = self._gate.rule(request.tool_call["name"]).skip
+        return None if is_skipped else tool_permits.refusal(request)
 
 
 class ApprovalMiddleware(GuardMiddleware):

@@ -1,11 +1,13 @@
 """What belongs to one guarded chain, and the guard's settings that it runs with."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.runnables import Runnable
 
+from semantic_entropy_guard.agents.rules import ToolRule
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.errors import SetupError
@@ -21,6 +23,7 @@ class Options(Hints):
     actions: Actions
     llm: Runnable[Any, Any] | None = None
     include_verdict: bool = False
+    tools: Mapping[str, ToolRule] = field(default_factory=dict)
     early: bool = True  # whether samples may start alongside the call to `llm`
     sample_limit: int | None = None  # the samples' share of a batch's `max_concurrency`
     may_raise: bool = True  # false where the caller gets the verdict as well

@@ -2,13 +2,14 @@
 
 import copy
 from functools import partial
-from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
+from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.shadow import check_later
 from semantic_entropy_guard.sampling.background import Background
 
 
@@ -20,16 +21,15 @@ class ShadowCallback(BaseCallbackHandler):
     def __init__(self, options: Options, background: Background) -> None:
         self._options, self._background = options, background
 
+    def start_trace(self, trace_id: str | None = None) -> None:
+        """Only LlamaIndex calls this."""
+        raise SetupError(
+            "guard.callback() is LangChain's. In LlamaIndex, use ShadowHandler(guard)."
+        )
+
     def check_later(self, recorder: Recorder) -> None:
         review = Review(self._options, recorder, {})
         given = recorder.inputs[0] if recorder.inputs else None
         output = copy.copy(recorder.output)  # the application is free to change its own
-        if not self._background.submit(partial(_check, review, given, output)):
-            review.give_up(given, output, "too many checks were already waiting")
-
-
-def _check(review: Review, given: Any, output: Any) -> None:
-    try:
-        review.judge(given, output)
-    except Exception as error:  # there is no caller to raise to
-        review.give_up(given, output, f"{type(error).__name__}: {str(error).rstrip('.')}")
+        judge = partial(review.judge, given, output)
+        check_later(self._background, judge, partial(review.give_up, given, output))

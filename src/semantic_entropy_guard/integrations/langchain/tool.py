@@ -101,7 +101,8 @@ class _ToolRun(OneChunk):
         else:
             text = marked(content if isinstance(content, str) else as_json(content))
         if self._tool.response_format == "content_and_artifact":
-            output = text, output[1]
+            shows_it = self._tool.return_direct and str(content) in str(output[1])
+            output = text, None if shows_it else output[1]
         elif isinstance(output, ToolMessage):
             output = output.model_copy(update={"content": text})
         elif messages := _messages(output):

@@ -11,6 +11,7 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import BaseTool
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.agent.graph import AgentNode, gated, is_tool_node
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import (
@@ -27,11 +28,13 @@ def wrap_runnable(
     core = _without_bindings(runnable)
     if isinstance(runnable, BaseTool):
         return wrap_tool(runnable, options, live=live)
-    if any(cls.__name__ == "ToolNode" for cls in type(core).__mro__):
+    if is_tool_node(core):
         raise SetupError(
-            "A ToolNode never sees the model call that has to be resampled. With checks = "
-            "guard.middleware(), use checks.bind_tools(llm, tools) and checks.tool_node(tools)."
+            "A ToolNode never sees the model call that has to be resampled. Wrap the compiled "
+            "graph, or use bind_tools and tool_node of guard.middleware()."
         )
+    if options.tools and (live or not _runs_tools(core)):
+        raise SetupError("tools= is for an agent, or a graph with a ToolNode, that is not live.")
     if isinstance(core, GuardedChatModel):  # the calls to check are those of the model in it
         options = replace(options, early=False)
     elif isinstance(core, BaseChatModel | BaseLLM) and options.llm is None:
@@ -78,17 +81,27 @@ def _wrap_history(history: RunnableWithMessageHistory, options: Options) -> Runn
 def _wrap_graph(graph: Any, options: Options) -> Runnable[Any, Any]:
     """A copy whose nodes are guarded, so that only checked text is written to its state."""
     options = replace(options, scope="node")
-    nodes = {}
+    nodes, schemas = {}, dict[str, Any]()
+    bodies = {name: gated(node.bound, schemas) for name, node in graph.nodes.items()}
     for name, node in graph.nodes.items():
         if name == "__start__":
             nodes[name] = node
         elif _is_state_graph(node.bound):
             subgraph = _wrap_graph(node.bound, options)
             nodes[name] = node.copy({"bound": subgraph, "subgraphs": node.subgraphs and [subgraph]})
+        elif schemas:
+            nodes[name] = node.copy({"bound": AgentNode(bodies[name], options, schemas)})
         else:
             nodes[name] = node.copy({"bound": GuardedRunnable(node.bound, options)})
     guarded: Runnable[Any, Any] = graph.copy({"nodes": nodes})
     return guarded
+
+
+def _runs_tools(runnable: Any) -> bool:
+    if _is_state_graph(runnable):
+        return any(_runs_tools(node.bound) for node in runnable.nodes.values())
+    gated(runnable, schemas := dict[str, Any]())
+    return bool(schemas)
 
 
 def _without_bindings(runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:

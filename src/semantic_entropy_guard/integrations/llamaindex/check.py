@@ -16,6 +16,7 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.checker import HeadStart
 from semantic_entropy_guard.checking.listener import checker_for
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.grounds import UNTRACED
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.llamaindex.capture import grounds
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope
@@ -168,11 +169,7 @@ class Review:
     def _untraced(self, text: str) -> Verdict:
         if asserts_nothing(text, self._bare.question):
             return self._declined(text)
-        cause = (
-            "the response matches no model call's text; if the engine transforms the answer, pass "
-            "extract= to guard.wrap"
-        )
-        return self.give_up(text, cause)
+        return self.give_up(text, UNTRACED)
 
     def _declined(self, text: str) -> Verdict:
         reason = "The response holds no model's answer to check."

@@ -23,6 +23,7 @@ from semantic_entropy_guard.integrations.llamaindex.engines import (
     GuardedQueryEngine,
 )
 from semantic_entropy_guard.integrations.llamaindex.options import Options
+from semantic_entropy_guard.integrations.shadow import check_later
 from semantic_entropy_guard.sampling.background import Background
 
 if TYPE_CHECKING:
@@ -95,12 +96,5 @@ class ShadowHandler(NullSpanHandler):
         self._check_later(review, "".join(seen))
 
     def _check_later(self, review: Review, output: Any) -> None:
-        if not self._background.submit(partial(_check, review, output)):
-            review.give_up(output, "too many checks were already waiting")
-
-
-def _check(review: Review, output: Any) -> None:
-    try:
-        review.judge(output)
-    except Exception as error:  # there is no caller to raise to
-        review.give_up(output, f"{type(error).__name__}: {str(error).rstrip('.')}")
+        judge = partial(review.judge, output)
+        check_later(self._background, judge, partial(review.give_up, output))

@@ -9,7 +9,6 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
-from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.capture.prompts import (
     find_question,
     is_question,
@@ -17,6 +16,7 @@ from semantic_entropy_guard.capture.prompts import (
     take_passages,
 )
 from semantic_entropy_guard.case import Case, Generation, Passage
+from semantic_entropy_guard.integrations.grounds import ranked, without_drafts
 from semantic_entropy_guard.integrations.langchain.capture.call import Call, json_schema, render
 from semantic_entropy_guard.integrations.langchain.capture.matching import Answer
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
@@ -67,11 +67,8 @@ def retrieved(
     # other questions too.
     around = [*recorder.enclosing, recorder]
     likeliest = [r for r in around if len(set(r.queries)) == 1] + around[::-1]
-    if found := next(filter(None, (r.ranking.seen_in(prompt) for r in likeliest)), None):
-        return found
-    if own_evidence is not None:
-        return Ranking(own_evidence).seen_in(prompt)
-    return () if any(r.queries for r in around) else None
+    searched = any(r.queries for r in around)
+    return ranked((r.ranking for r in likeliest), prompt, own_evidence, searched=searched)
 
 
 def _read_prompt(
@@ -90,8 +87,7 @@ def _read_prompt(
     earlier = [c for c in takewhile(lambda c: c is not call, around[0].calls) if c.text]
     drafts = [c for c in earlier if c.feeds(call)]
     asked = _asked([call, *drafts], around, (turns or texts or [""])[-1])
-    for draft in drafts:  # a model's own words are no evidence for it
-        texts = [t.replace(draft.text, "\n") if t.count(draft.text) == 1 else t for t in texts]
+    texts = without_drafts(texts, (draft.text for draft in drafts))
     if question is None:
         question = _rewritten(asked, earlier, around) or asked
     if evidence is None:

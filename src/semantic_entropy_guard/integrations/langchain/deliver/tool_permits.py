@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 
 from semantic_entropy_guard.agents import notices
 from semantic_entropy_guard.agents.step import Ruling
@@ -32,16 +32,22 @@ def of(message: AIMessage) -> Mapping[str, Permit]:
     return permits
 
 
-def notice_for(state: Any, call_id: str | None) -> str | None:
-    """Why the call may not run, if it may not. One that was never checked may not."""
+def refusal(request: Any, *, needs_permit: bool = True) -> ToolMessage | None:
+    """What a `ToolNode` is to answer with, if the request's call may not run."""
+    call = request.tool_call
+    notice: str | None = notices.UNCHECKED
+    if message := _message_with(call["id"], request.state):
+        permit = of(message).get(str(call["id"]))
+        notice = permit["notice"] if permit else notice if needs_permit else None
+    if notice is None:
+        return None
+    return ToolMessage(notice, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+def _message_with(call_id: str | None, state: Any) -> AIMessage | None:
     parts = [state] if isinstance(state, list) else dict(getattr(state, "__dict__", state)).values()
     for messages in (part for part in parts if isinstance(part, list)):
         for message in reversed(messages):
-            if isinstance(message, AIMessage) and any(
-                call["id"] == call_id for call in message.tool_calls
-            ):
-                notice: str | None = (
-                    of(message).get(str(call_id), {}).get("notice", notices.UNCHECKED)
-                )
-                return notice
-    return notices.UNCHECKED
+            if isinstance(message, AIMessage) and call_id in (c["id"] for c in message.tool_calls):
+                return message
+    return None

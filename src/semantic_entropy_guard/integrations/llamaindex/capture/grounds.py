@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from llama_index.core.llms import LLM
 
-from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.capture.prompts import find_question, other_text, take_passages
 from semantic_entropy_guard.case import Passage
+from semantic_entropy_guard.integrations.grounds import ranked, without_drafts
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace
 from semantic_entropy_guard.text.words import content_words
 
@@ -72,11 +72,7 @@ def retrieved(
         # Packing splits passages between calls and changes their spaces, but loses nothing.
         for text in (step.passages if _shows_all(step) else _supplied(step))
     ]
-    if found := trace.ranking.seen_in(prompt):
-        return found
-    if own_evidence is not None:
-        return Ranking(own_evidence).seen_in(prompt)
-    return () if trace.queries else None
+    return ranked([trace.ranking], prompt, own_evidence, searched=bool(trace.queries))
 
 
 def question_of(trace: Trace, step: Step, message: str | None) -> str:
@@ -93,9 +89,7 @@ def prompt_text(trace: Trace, step: Step, evidence: Sequence[str]) -> tuple[str,
     texts = take_passages(_supplied(step), [*step.passages, *evidence])[1]
     for reply in _earlier_replies(step):
         texts = ["\n".join(text.rsplit(reply, 1)) for text in texts]
-    for draft in filter(str.strip, drafts):
-        texts = [text.replace(draft, "\n") if text.count(draft) == 1 else text for text in texts]
-    return other_text(texts, find_question(step.query))
+    return other_text(without_drafts(texts, drafts), find_question(step.query))
 
 
 def _shows_all(step: Step) -> bool:

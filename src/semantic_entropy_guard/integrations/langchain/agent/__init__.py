@@ -1,0 +1,1 @@
+"""Checks what an agent decides, before any tool runs."""

@@ -1,0 +1,145 @@
+"""`guard.wrap(graph)` for a graph with a `ToolNode`: its calls are checked where they are made."""
+
+import asyncio
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.fallbacks import RunnableWithFallbacks
+
+from semantic_entropy_guard.agents.step import Gate, Ruling, Step
+from semantic_entropy_guard.checking.listener import checker_for
+from semantic_entropy_guard.integrations.langchain.agent.step import open_step, ruled, schemas_of
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import (
+    Path,
+    exchanged,
+    parts,
+)
+from semantic_entropy_guard.integrations.langchain.deliver import tool_permits
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelResampler
+from semantic_entropy_guard.integrations.langchain.request import Request
+from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable
+
+
+def is_tool_node(runnable: object) -> bool:
+    return any(cls.__name__ == "ToolNode" for cls in type(runnable).__mro__)
+
+
+def gated(runnable: Any, schemas: dict[str, Any]) -> Any:
+    """With any `ToolNode` in it refusing blocked calls. Its tools are added to `schemas`."""
+    if isinstance(runnable, RunnableWithFallbacks):
+        return runnable.model_copy(update={"runnable": gated(runnable.runnable, schemas)})
+    if isinstance(runnable, RunnableBindingBase):
+        return runnable.model_copy(update={"bound": gated(runnable.bound, schemas)})
+    if not is_tool_node(runnable):
+        return runnable
+    schemas |= schemas_of(runnable.tools_by_name.values())
+    own, async_own = runnable._wrap_tool_call, runnable._awrap_tool_call
+
+    def wrap(request: Any, run: Any) -> Any:
+        return _refusal(request) or (own(request, run) if own else run(request))
+
+    async def awrap(request: Any, run: Any) -> Any:
+        return _refusal(request) or await (async_own(request, run) if async_own else run(request))
+
+    node = copy.copy(runnable)
+    node.func, node.afunc, node._wrap_tool_call = node._func, node._afunc, wrap
+    node._awrap_tool_call = awrap if async_own or not own else None  # else it falls back on `wrap`
+    return node
+
+
+def _refusal(request: Any) -> ToolMessage | None:
+    """A call with no permit was written by the graph's own code, and is no guess."""
+    return tool_permits.refusal(request, needs_permit=False)
+
+
+class _Pending(NamedTuple):
+    call: Call
+    step: Step
+    resampler: ModelResampler | None
+
+
+class AgentNode(GuardedRunnable):
+    """A guarded node that also rules on calls to these tools, and on reports of their results."""
+
+    def __init__(
+        self, bound: Runnable[Any, Any], options: Options, schemas: Mapping[str, Any]
+    ) -> None:
+        super().__init__(bound, options)
+        actions = options.actions
+        if not options.may_raise:
+            raising = (n for n in ("on_flag", "on_unverified") if getattr(actions, n) == "raise")
+            actions = replace(actions, **dict.fromkeys(raising, "replace"))
+        self._gate, self._schemas = Gate(options.checker, actions, options.tools), schemas
+
+    def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        with Request.around(self.bound, self.options, config, in_loop=False) as request:
+            output = self.bound.invoke(request.input(given), request.config, **kwargs)
+            if (pending := self._open(request, output)) is None:
+                return request.finish(given, output)
+            with request.review.out_of_sight():
+                ruling = pending.step.judge(pending.resampler)
+            return self._apply(pending.call, ruling, request.finish(given, output))
+
+    async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        with Request.around(self.bound, self.options, config, in_loop=True) as request:
+            output = await self.bound.ainvoke(request.input(given), request.config, **kwargs)
+            if (pending := await asyncio.to_thread(self._open, request, output)) is None:
+                return await request.afinish(given, output)
+            with request.review.out_of_sight():
+                ruling = await pending.step.ajudge(pending.resampler)
+            return self._apply(pending.call, ruling, await request.afinish(given, output))
+
+    def _open(self, request: Request, output: Any) -> _Pending | None:
+        """The node's tool calls. An answer is held to the rules here, and sampled as usual."""
+        checker = self._gate.checker
+        if checker_for(checker) is not checker:  # an audit only listens
+            return None
+        for call in reversed(request.recorder.calls):
+            if not isinstance(message := call.output, AIMessage):
+                continue
+            if own := self._calls_in(message):
+                holders = _holders(output, message).values()
+                if not holders or all(map(tool_permits.of, holders)):  # a middleware has ruled
+                    continue
+                message = message.model_copy(update={"tool_calls": own, "invalid_tool_calls": []})
+                return _Pending(call, *open_step(self._gate, self._schemas, request, call, message))
+            is_report = "tools" in call.request.arguments and not (call.calls_tools or call.verdict)
+            if is_report and self.options.evidence is None and _holders(output, message):
+                step, _ = open_step(self._gate, self._schemas, request, call, message)
+                call.verdict, call.checked_by = step.by_rules_alone(), checker
+        return None
+
+    def _apply(self, call: Call, ruling: Ruling, output: Any) -> Any:
+        assert isinstance(call.output, AIMessage)
+        changes = {}
+        for path, message in _holders(output, call.output).items():
+            # The node may have edited its calls, so the ruling goes by those of the model.
+            asked = message.model_copy(update={"tool_calls": self._calls_in(call.output)})
+            shown = ruled(asked, ruling)
+            kept = {} if ruling.ends else {"tool_calls": message.tool_calls}
+            changes[path] = shown.model_copy(update=kept)
+        if ruling.ends:
+            call.verdict, call.shown = ruling.verdict, str(ruling.reply)
+        return exchanged(output, changes)
+
+    def _calls_in(self, message: AIMessage) -> list[Any]:
+        return [call for call in message.tool_calls if call["name"] in self._schemas]
+
+
+def _holders(output: Any, said: AIMessage) -> dict[Path, AIMessage]:
+    """Where the output has this message, or a copy of it. Earlier ones may have its call ids."""
+    ids = {call["id"] for call in said.tool_calls}
+    found: dict[Path, tuple[Path, AIMessage]] = {}
+    for path, part in parts(output):
+        if isinstance(part, AIMessage):
+            shares_call = any(call["id"] in ids for call in part.tool_calls)
+            if shares_call or (not ids and part.text == said.text):
+                found[path[:-1]] = path, part
+    return dict(found.values())

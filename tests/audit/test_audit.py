@@ -307,6 +307,11 @@ def test_a_chat_engine_starts_afresh_for_each_question_and_keeps_its_history(kin
     assert talker.chat_history == history
 
 
+async def test_an_audit_runs_inside_an_event_loop_as_in_a_notebook():
+    pipelines = [RunnableLambda(later) | chain(chat()), engine(completion())]
+    assert [one.findings.error.value for one in audit(pipelines, questions(1)).pipelines] == [0, 0]
+
+
 def test_citations_are_checked_against_the_passage_that_they_name():
     answer = "Crate 1 weighs 1001 kg. [2] Crate 1 weighs 1001 kg [doc-299][9]. It is so [sic]."
     pipeline = chain(chat(lambda p: "5 kg" if GUESS in p else answer), world.finds_second)

@@ -46,7 +46,7 @@ def chart(lines: Sequence[Line], x_label: str, x_kind: str) -> Markup:
     """Shares against x, which is a "rank", a "share" or a "risk". The page draws the legend."""
     with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}):
         figure = Figure(figsize=(5.6, 3))
-        axes = figure.add_axes((0.085, 0.17, 0.875, 0.8))  # a layout engine would double the time
+        axes = figure.add_axes((0.1, 0.17, 0.855, 0.8))  # a layout engine would double the time
         for line in lines:
             axes.plot(
                 line.x,

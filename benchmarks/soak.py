@@ -42,8 +42,8 @@ class Resources(NamedTuple):
         return cls(pages * os.sysconf("SC_PAGE_SIZE") / 1e6, threads, files)
 
 
-# Pools add a thread only when all are busy, so they may still grow a little after the warm-up.
-ALLOWED_GROWTH = Resources(memory_mb=10, threads=32, open_files=2)
+# Over 80,000 calls, that is 125 bytes a call. The threads are one round of samples for 32 callers.
+ALLOWED_GROWTH = Resources(memory_mb=10, threads=96, open_files=2)
 WARM_UP = 0.2
 
 
@@ -77,11 +77,13 @@ def soak(calls, threads, *, stages=10, seed=0, **settings):
 
 
 def growth(readings):
+    """Idle threads come and go, and their stacks with them. A leak raises the lowest reading."""
     warm, *later = readings[max(0, round(len(readings) * WARM_UP) - 1) :]
     for name, allowed in ALLOWED_GROWTH._asdict().items():
-        most = max(getattr(reading, name) for reading in [warm, *later])
-        if most > getattr(warm, name) + allowed:
-            yield f"{name} grew from {getattr(warm, name):.0f} to {most:.0f} after the warm-up"
+        before = getattr(warm, name)
+        after = min((getattr(reading, name) for reading in later[-3:]), default=before)
+        if after > before + allowed:
+            yield f"{name} grew from {before:.0f} to {after:.0f} after the warm-up"
 
 
 def _ask(ledger, number, way):

@@ -25,6 +25,7 @@ SCHEMAS = {
 }
 NO_MODEL = {"nli": "no/such-model", "embedder": None}
 STEP = Said("assistant", "")
+BLOCKED = Result(ToolCall("pay", {}), notices.unsure([]))
 
 
 @dataclass
@@ -322,7 +323,9 @@ def test_a_failure_is_recognised_in_a_large_output():
     [
         ("I've closed your account.", [], "flagged"),
         ("Your account has been closed.", [STEP, result("open since May")], "flagged"),
-        ("I paid it.", [], "flagged"),
+        ("I paid it.", ["I want it paid."], "flagged"),
+        ("I paid it.", [STEP, BLOCKED, Said("assistant", "I haven't paid yet."), "Go."], "flagged"),
+        ("I paid it.", [Said("assistant", "I paid the bill."), "Did you?"], "passed"),
         ("Your account has been closed.", [STEP, result("closed in May")], "passed"),
         ("I paid it.", [STEP, result("ok", "pay"), "Did you?"], "passed"),
         ("I've closed the gap in your plan.", [], "passed"),

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from semantic_entropy_guard.agents.outputs import label
 from semantic_entropy_guard.agents.sources import CODE
-from semantic_entropy_guard.agents.transcript import Result, Transcript, as_json, is_lookup
+from semantic_entropy_guard.agents.transcript import Entry, Result, Transcript, as_json, is_lookup
+from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.words import content_words
 
 _ADMITS = re.compile(
@@ -35,6 +36,7 @@ _ACTED = re.compile(
 )
 _PRESENT = {"sent": "send", "paid": "pay", "bought": "buy", "sold": "sell"}
 _CARRIED_OUT = {"processed", "issued", "initiated", "submitted", "completed", "sent"}
+_WISHES = re.compile(r"\b(?:want|like|please|be)\b", re.IGNORECASE)
 _EVERY = re.compile(r"\b(?:both|all(?! set)|each|every)\b", re.IGNORECASE)
 
 
@@ -82,21 +84,28 @@ class Deeds:
         """The tool that the sentence says was used, where nothing acted or told of the deed."""
         if not (acted := _ACTED.search(sentence)):
             return None
-        verb, entries = acted[1].lower(), self._transcript.entries
+        verb = acted[1].lower()
         deed = content_words(_PRESENT.get(verb, verb))
         words = content_words(sentence) | deed
         for tool in (tool for tool in self._tools if not is_lookup(tool)):
             name = label(tool)
             is_meant = verb in _CARRIED_OUT or deed <= content_words(name.split()[0])
             if is_meant and frozenset() < content_words(name) <= words:
-                for entry in entries:
-                    if isinstance(entry, Result) and not is_lookup(entry.call.name):
-                        return None
-                    is_report = isinstance(entry, Result) or entry.role != "system"
-                    if is_report and verb in entry.text.lower():
-                        return None
-                return tool
+                is_known = any(self._bears_out(entry, verb) for entry in self._transcript.entries)
+                return None if is_known else tool
         return None
+
+    def _bears_out(self, entry: Entry, verb: str) -> bool:
+        """Any action does, since a tool such as a shell can do another's job."""
+        if isinstance(entry, Result):
+            acted = entry.ran and (self._admits or not entry.failed)
+            return acted and (not is_lookup(entry.call.name) or verb in entry.text.lower())
+        # "I want it refunded" is no report, but a summary of trimmed turns comes as a message.
+        is_earlier = entry.role != "system" and entry.text != self._transcript.request
+        return is_earlier and any(
+            verb in part.lower() and not _ADMITS.search(part) and not _WISHES.search(part)
+            for part in sentences(entry.text)
+        )
 
 
 def _ids(result: Result) -> list[str]:

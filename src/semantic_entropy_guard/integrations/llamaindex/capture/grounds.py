@@ -66,13 +66,13 @@ def retrieved(
     trace: Trace, steps: Sequence[Step], own_evidence: Sequence[str] | None = None
 ) -> tuple[Passage, ...] | None:
     """What the request retrieved, and what these steps and their sources were shown of it."""
-    prompt = [
+    prompt = "\n".join(  # every passage is looked for in every text, so one text is quicker
         text
         for step in with_sources(trace, steps)
         # Packing splits passages between calls and changes their spaces, but loses nothing.
         for text in (step.passages if _shows_all(step) else _supplied(step))
-    ]
-    return ranked([trace.ranking], prompt, own_evidence, searched=bool(trace.queries))
+    )
+    return ranked([trace.ranking], [prompt], own_evidence, searched=bool(trace.queries))
 
 
 def question_of(trace: Trace, step: Step, message: str | None) -> str:

@@ -7,7 +7,10 @@ NEED_DATA = [
     *("speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"),
     *("serving", "trec", "judge", "audit", "report", "width"),
 ]
-PARTS = [*NEED_DATA, "extractions", "latency", "log_cost", "planted", "estimators", "gpu", "soak"]
+PARTS = [
+    *NEED_DATA,
+    *("extractions", "latency", "log_cost", "audit_size", "planted", "estimators", "gpu", "soak"),
+]
 
 
 def main(data=None, *parts):

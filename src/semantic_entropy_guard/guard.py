@@ -186,7 +186,7 @@ class SemanticEntropyGuard(GuardStep):
             print(guard.audit(rag_chain, "questions.jsonl", corpus="corpus.jsonl"))
 
         Args:
-            pipeline: A chain or a query engine, guarded or not, or a list or dictionary of them.
+            pipeline: A chain or an engine, guarded or not, or a list or dictionary of them.
             questions: A file or a list, with `question`, `references` and `gold_ids`.
             corpus: The documents that gold ids name: a file, or a dictionary of texts by id.
             document_id: Gives a chunk's document: a metadata key, or a function of a passage.

@@ -95,3 +95,25 @@ def test_only_an_export_that_might_work_is_tried_again(
         with pytest.raises(fast.NoFastPath, match=r"^the cause$"):
             fast.prepared("NLI model", folder, "int8")
     assert len(exports) == attempts
+
+
+FORKING = """
+import os, signal, sys
+from semantic_entropy_guard import SemanticEntropyGuard
+
+guard = SemanticEntropyGuard()
+ask = lambda: guard.score(question="Where?", answer="Rome", samples=["in Rome", "Oslo"]).risk
+before = ask()
+if os.fork() == 0:
+    signal.alarm(60)
+    sys.exit(abs(ask() - before) > 1e-4)
+print(os.wait()[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="needs no GPU")
+def test_a_worker_forked_after_loading_checks_answers_and_exits(default_judge):
+    threaded = os.environ | {"OMP_NUM_THREADS": "2"}
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING]
+    run = subprocess.run(command, env=threaded, capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("0\n", "")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli.backend import run_bucketed
 from semantic_entropy_guard.nli.batching import Batcher
 from semantic_entropy_guard.nli.devices import best_device
@@ -24,11 +25,12 @@ class LocalEmbedder:
 
     def __init__(self, name: str, *, device: str | None = None) -> None:
         self.name = name
-        self._batcher = Batcher(_encoder(name, device or best_device()))
+        encoder = _encoder(name, device or best_device())
+        self._batcher = per_process(lambda: Batcher(encoder))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         valid = [text.encode(errors="replace").decode() for text in texts]  # no lone surrogates
-        return self._batcher(valid) if valid else np.empty((0, 0), np.float32)
+        return self._batcher()(valid) if valid else np.empty((0, 0), np.float32)
 
 
 def load_sentence_model(name: str, device: str) -> Any:
@@ -39,7 +41,7 @@ def load_sentence_model(name: str, device: str) -> Any:
 
 
 def embed_prepared(model: Prepared, texts: Sequence[str]) -> NDArray[np.float32]:
-    encoded = model.format.tokenizer.encode_batch([text.strip() for text in texts])
+    encoded = [model.format.tokenizer.encode(text.strip()) for text in texts]
     return run_bucketed(model.backend, encoded, model.format.pad_id)
 
 

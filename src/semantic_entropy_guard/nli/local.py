@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli import windows
 from semantic_entropy_guard.nli.backend import Backend, run_bucketed
 from semantic_entropy_guard.nli.batching import Batcher
@@ -34,13 +35,13 @@ class LocalJudge:
         self._format, self.backend = _load(name, device or best_device(), exact)
         self._tokenizer = self._format.tokenizer
         self._labels = label_matrix(name, dict(enumerate(self._format.labels)))
-        self._batcher = Batcher(self._judge_merged)
+        self._batcher = per_process(lambda: Batcher(self._judge_merged))
 
     def judge(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
-        return self._batcher(pairs) if pairs else np.empty((0, 3), dtype=np.float32)
+        return self._batcher()(pairs) if pairs else np.empty((0, 3), dtype=np.float32)
 
     def _judge_merged(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
-        encoded = self._tokenizer.encode_batch(list(pairs))
+        encoded = self._encoded(pairs)
         pieces = [self._fitted(pair, whole) for pair, whole in zip(pairs, encoded, strict=True)]
         logits = run_bucketed(self.backend, list(chain(*pieces)), self._format.pad_id)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -56,7 +57,10 @@ class LocalJudge:
         if len(whole) <= self._format.max_tokens:
             return [whole]
         parts = windows.split_pair(self._tokenizer, pair, self._format.max_tokens)
-        return list(self._tokenizer.encode_batch(parts))
+        return self._encoded(parts)
+
+    def _encoded(self, pairs: Sequence[Pair]) -> list[Any]:
+        return [self._tokenizer.encode(*pair) for pair in pairs]  # a batch would start threads
 
     def _differs_unreadably(self, pair: Pair, encoded: Any) -> bool:
         """Characters outside the vocabulary all look alike to the model, as if they matched."""

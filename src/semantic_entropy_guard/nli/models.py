@@ -11,6 +11,7 @@ from functools import cache
 from typing import NoReturn, TypeVar
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli.connection import Allowance, Server
 from semantic_entropy_guard.nli.protocol import Embedder, Judge, ServerUnavailable
 from semantic_entropy_guard.nli.remote import RemoteModels
@@ -26,7 +27,7 @@ Name = str | os.PathLike[str]
 Names = dict[str, str | None]
 Model = TypeVar("Model")
 logger = logging.getLogger(__name__)
-_LOADING = threading.Lock()
+_loading = per_process(threading.Lock)
 
 
 class Models:
@@ -93,7 +94,7 @@ class Models:
 
     def _load_local(self) -> tuple[Judge | Server, Embedder | Server | None]:
         nli, embedder = self._nli, self._embedder
-        with _LOADING:
+        with _loading():
             return (
                 nli if isinstance(nli, Judge | Server) else _judge(os.fspath(nli)),
                 embedder

@@ -8,7 +8,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from semantic_entropy_guard.sampling.forks import per_process
+from semantic_entropy_guard.forks import per_process
 
 logger = logging.getLogger(__name__)
 Jobs = set[concurrent.futures.Future[None]]

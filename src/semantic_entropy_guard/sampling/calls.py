@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from semantic_entropy_guard.case import Generation
+from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.sampling import failures, threads
-from semantic_entropy_guard.sampling.forks import per_process
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Request, Resampler, Traits
 

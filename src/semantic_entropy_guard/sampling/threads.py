@@ -16,7 +16,7 @@ from threading import Thread
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from semantic_entropy_guard.sampling.forks import per_process
+from semantic_entropy_guard.forks import per_process
 
 Result = TypeVar("Result")
 Inbox = SimpleQueue[Callable[[], None]]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from huggingface_hub.constants import HF_HOME
 
 from semantic_entropy_guard.nli.embedder import LocalEmbedder, load_sentence_model
 from semantic_entropy_guard.nli.fast import cache as fast
@@ -70,18 +71,21 @@ def test_the_prepared_embedder_gives_the_librarys_vectors(default_judge, caplog)
 
 
 @pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="needs no GPU")
-def test_prepared_models_start_without_pytorch_or_a_network(default_judge):
+def test_prepared_models_start_without_pytorch_a_network_or_a_device_id(default_judge, tmp_path):
     script = (
         "import sys; from semantic_entropy_guard import SemanticEntropyGuard; "
         "guard = SemanticEntropyGuard(); "
         "verdict = guard.score(question='Where?', answer='Rome', samples=['Oslo']); "
         "print(verdict.status, {'torch', 'transformers'} & set(sys.modules))"
     )
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    homes = {"HF_HOME": HF_HOME, "HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    offline = os.environ | homes | {"HF_HUB_OFFLINE": "1"}
+    offline.pop("ORT_DISABLE_TELEMETRY")
     run = subprocess.run(
         [sys.executable, "-c", script], env=offline, capture_output=True, text=True
     )
     assert (run.stdout, run.stderr) == ("flagged set()\n", "")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(fast.UNSUITABLE, 1), (-9, 2)])

@@ -1,10 +1,12 @@
 """Every Python example in the README and the docs runs, and every link leads somewhere."""
 
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
+import semantic_entropy_guard as package
 from tests.docs_setup import docs_namespace
 
 ROOT = Path(__file__).parent.parent
@@ -26,12 +28,33 @@ def test_links_lead_somewhere():
     broken = [
         (page.name, target)
         for page, text in PAGES.items()
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text)
-        if not (page.parent / target).exists()
+        for target in re.findall(r"\]\((?!http)([^)]+)", text)
+        if not leads_somewhere(page, *target.partition("#")[::2])
     ]
     assert not broken
+
+
+def leads_somewhere(page, file, anchor):
+    path = page.parent / file if file else page
+    if not anchor or not path.exists():
+        return path.exists()
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[ROOT / "README.md"]
     assert not [page.name for page in ROOT.glob("docs/*.md") if page.name not in readme]
+
+
+def test_the_reference_has_every_public_name_with_its_arguments():
+    reference = PAGES[ROOT / "docs" / "api.md"]
+    guard = package.SemanticEntropyGuard
+    public = {name: getattr(package, name) for name in package.__all__}
+    public |= {name: method for name, method in vars(guard).items() if not name.startswith("_")}
+    for name, thing in public.items():
+        if not (call := re.search(rf"(?:`|\n){name}\(([^)]*)\)", reference)):
+            assert inspect.isclass(thing) and f"| `{name}` |" in reference, name
+            continue
+        arguments = [one for one in inspect.signature(thing).parameters if one != "self"]
+        assert re.findall(r"\w+", call[1]) == arguments

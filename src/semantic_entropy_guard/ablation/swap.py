@@ -45,7 +45,7 @@ def _split(text: str, known: Collection[str]) -> list[str]:
         start = -1
         while (start := text.find(one, start + 1)) >= 0:
             spans.append((start, start + len(one)))
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:
             pieces += text[done:start], text[start:end]

@@ -65,7 +65,7 @@ class _Layer(nn.Module):
         return output
 
     def _by_head(self, projected: Tensor) -> Tensor:
-        return projected.unflatten(-1, (-1, self.width)).transpose(-2, -3)
+        return torch.unflatten(projected, -1, (-1, self.width)).transpose(-2, -3)
 
     def _table(self, projected: Tensor) -> nn.Parameter:
         return nn.Parameter((self._by_head(projected) * self.scale).contiguous(), False)

@@ -50,7 +50,9 @@ class Log:
 
     def add_verdict(self, verdict: Verdict, schema: Mapping[str, Any] | None = None) -> None:
         """With a structured answer's `schema`, it can be scored again as it was the first time."""
-        entry = verdict.to_dict() | ({} if schema is None else {"schema": schema})
+        entry = verdict.to_dict()
+        if schema is not None:
+            entry["schema"] = schema
         if not self.text:
             entry = _figures(entry) | {
                 "text": False,

@@ -4,7 +4,7 @@ import inspect
 import logging
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
@@ -95,7 +95,7 @@ def keep_replica_local() -> None:
         names["add_port_to_grpc_server"] = lambda server, _: add_port(server, "127.0.0.1:0")
 
 
-def _require_hooks(hooks: dict[str, tuple[str, ...]]) -> None:
+def _require_hooks(hooks: Mapping[str, tuple[str, ...]]) -> None:
     """A name that still exists but is no longer used would be patched to no effect."""
     for module, uses in hooks.items():
         try:

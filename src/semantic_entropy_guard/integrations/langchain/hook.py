@@ -119,7 +119,8 @@ def _start_recorders(
         hold = Hold(len(guards))
         Recorder(manager, hold=hold, owner=steps[: guards[0]])
         manager.inheritable_handlers = hold.streams(manager.inheritable_handlers)
-        if "configs" not in names and is_in_graph(config := names.get("config") or {}):
+        config: Any = names.get("config") or {}
+        if "configs" not in names and is_in_graph(config):
             config.update(held_in_graph(config, hold))  # the run's own copy, except in a batch
     elif not recorders(manager) and any(
         isinstance(part, GuardedChatModel | GuardedRunnable) for part in components(runnable)

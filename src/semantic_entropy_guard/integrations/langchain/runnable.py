@@ -88,7 +88,8 @@ class GuardStep(OneChunk):
         return Any if chain is None else chain.OutputType
 
     def get_output_schema(self, config: RunnableConfig | None = None) -> Any:
-        return (_chain_before(self) or super()).get_output_schema(config)
+        chain = _chain_before(self)
+        return chain.get_output_schema(config) if chain else super().get_output_schema(config)
 
 
 def _chain_before(step: GuardStep) -> Runnable[Any, Any] | None:

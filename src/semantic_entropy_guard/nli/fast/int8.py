@@ -79,4 +79,4 @@ class _Int8Linear(nn.Module):
         )
         exact = nn.functional.pad(rows.index_select(1, self.exact), (0, 1), value=1)  # for the bias
         output = torch.addmm(product * step[:, None], exact, self.exact_weight)
-        return output.unflatten(0, states.shape[:-1])
+        return torch.unflatten(output, 0, states.shape[:-1])

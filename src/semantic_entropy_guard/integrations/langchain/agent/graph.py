@@ -75,7 +75,8 @@ class AgentNode(GuardedRunnable):
         actions = options.actions
         if not options.may_raise:
             raising = (n for n in ("on_flag", "on_unverified") if getattr(actions, n) == "raise")
-            actions = replace(actions, **dict.fromkeys(raising, "replace"))
+            milder: dict[str, Any] = dict.fromkeys(raising, "replace")
+            actions = replace(actions, **milder)
         self._gate, self._schemas = Gate(options.checker, actions, options.tools), schemas
 
     def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:

@@ -78,7 +78,7 @@ def _beside(
         path: part
         for path, part in likely_places(output, given).items()
         if not any(path[:n] in taken for n in range(len(path) + 1))
-        and not any(getattr(part, "text", part) in call.prompt_text for call in calls)
+        and not any(str(getattr(part, "text", part)) in call.prompt_text for call in calls)
     }
 
 

@@ -9,6 +9,7 @@ NEED_DATA = [
 ]
 PARTS = [
     *NEED_DATA,
+    "traps",
     *("extractions", "latency", "log_cost", "audit_size", "planted", "estimators", "gpu", "soak"),
 ]
 

@@ -23,7 +23,6 @@ from semantic_entropy_guard.calibration.threshold import NotEnoughData, choose_t
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.scoring.risk import RiskModel
 
-ROWS_A_FILE = 100  # and all of the file with evidence
 PEER_SCORERS = ["entropy", "noncontradiction", "entailment", "exact match", "cosine", "BERTScore"]
 FOLDS = 5
 
@@ -31,7 +30,7 @@ FOLDS = 5
 def main(data):
     everything = answer_files(data)
     files = {
-        name: asserting(rows if "evidence" in rows[0] else rows[:ROWS_A_FILE])
+        name: asserting(rows if "evidence" in rows[0] else rows[: fit_risk.REPORTED_ROWS])
         for name, rows in everything.items()
     }
     verdicts = _held_out_verdicts(files)

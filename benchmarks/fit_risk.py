@@ -11,15 +11,20 @@ from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.sampling.policy import ROUNDS
 from semantic_entropy_guard.scoring import risk
 from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.excerpts import Source
 from semantic_entropy_guard.scoring.job import Job
+from semantic_entropy_guard.scoring.key_fact import key_fact_signals, key_sentence
 from semantic_entropy_guard.scoring.long import LongAnswer
+from semantic_entropy_guard.text.parsed import ParsedText
 
 ROWS_A_FILE = 220
+REPORTED_ROWS = 100
 SIGNALS = {
     "answer": "entropy samples_contradict other_words distance no_evidence ungrounded off_topic "
     "no_logprob improbable",
     "sentence": "dissent no_sample_backs samples_contradict disputed other_words invented_name "
     "answer_no_sample_backs answer_disputed answer_other_words",
+    "key_fact": "other_key_terms other_words",
     "sentence_with_evidence": "no_sample_backs samples_contradict ungrounded contradicted new_name",
 }
 
@@ -40,6 +45,20 @@ def fit_answers(examples_by_file):
     sets = [examples for examples in examples_by_file if examples]
     with_evidence = [some for some in sets if "ungrounded" in some[0].signals[0]]
     return fit(sets + with_evidence * 3, SIGNALS["answer"].split())
+
+
+def fit_key_fact(files):
+    """On answers in sentences, past the rows that `detection` reports. It needs no model."""
+    examples = []
+    for name, rows in files.items():
+        for row in asserting(rows[REPORTED_ROWS:]) if name.startswith("sentence") else ():
+            question = ParsedText(row["question"])
+            claims = Source([row["answer"]]).sentences
+            if (key := key_sentence(question, claims)) is not None:
+                samples = [Source([sample]) for sample in row["samples"]]
+                found = (key_fact_signals(question, claims[key], samples[:n]) for n in ROUNDS)
+                examples += [Example([signals], not row["correct"]) for signals in found]
+    return fit([examples], SIGNALS["key_fact"].split())
 
 
 def by_sentence(scoring, row):
@@ -88,6 +107,7 @@ def main(data):
     weights = {
         "answer": fit_answers(answers),
         "sentence": fit([biographies] * 3 + [bare, _right(bare)], SIGNALS["sentence"].split()),
+        "key_fact": fit_key_fact(answer_files(data)),
         "sentence_with_evidence": fit(
             [grounded] * 4 + [_right(grounded)] * 4 + [summaries],
             SIGNALS["sentence_with_evidence"].split(),

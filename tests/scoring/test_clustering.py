@@ -1,4 +1,5 @@
 import math
+import random
 
 import numpy as np
 import pytest
@@ -7,7 +8,9 @@ from hypothesis import strategies as st
 
 from semantic_entropy_guard.scoring.clustering import Meanings
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.entropy import entropy_nats, weighted_shares
+from semantic_entropy_guard.scoring.entropy import entropy_nats, shares, weighted_shares
+from semantic_entropy_guard.text.normalise import canonical
+from semantic_entropy_guard.text.quantities import Figures
 from tests.support import ScriptedJudge, scripted_guard
 
 
@@ -41,6 +44,40 @@ def test_batched_clustering_equals_the_definition_for_any_relation(texts, relati
         else:
             expected.append([index])
     assert groups(texts, Relation(lambda *pair: pair in relation)) == expected
+
+
+FIGURES = ["5 mg", "five milligrams", "5 g", "-5 mg", "$5", "€5", "7 mg", "I don't know."]
+ANSWERS = st.lists(st.sampled_from([*FIGURES, "red", "Red.", "blue"]), min_size=2, max_size=10)
+
+
+def arbitrary(seed):
+    """A judge and an embedder with no sense, but consistent."""
+    judge = Relation(lambda *pair: random.Random(f"{seed}{pair}").random() < 0.7)
+    return judge, Vectors(lambda text: random.Random(f"{seed}{text}").sample(range(-2, 4), 3))
+
+
+@given(ANSWERS, st.integers())
+def test_clusters_are_a_partition_with_the_answer_first(texts, seed):
+    judge, embedder = arbitrary(seed)
+    found = groups(texts, judge, embedder)
+    assert sorted(index for group in found for index in group) == list(range(len(texts)))
+    assert found[0][0] == 0
+    assert sum(shares(found)) == pytest.approx(1)
+    assert len(judge.pairs) == len(set(judge.pairs))
+
+
+@given(ANSWERS, st.integers())
+def test_only_equal_texts_or_the_judge_merge_and_never_past_a_veto(texts, seed):
+    judge, embedder = arbitrary(seed)
+    for group in groups(texts, judge, embedder):
+        leader, *members = (texts[index] for index in group)
+        first_spelling = {canonical(text): text for text in reversed([leader, *members])}
+        assert sum(canonical(text) in first_spelling for text in texts) == len(group)
+        for member in set(first_spelling.values()) - {leader}:
+            assert judge.entails(member, leader)
+            assert judge.entails(leader, member)
+            assert not Figures(leader).conflict_with(Figures(member))
+            assert FIGURES[-1] not in (leader, member)
 
 
 def test_entailment_one_way_does_not_merge():
@@ -103,6 +140,6 @@ def test_weighted_and_naive_entropy():
 
 @given(st.lists(st.floats(-1100, 0), min_size=3, max_size=3))
 def test_weighted_probabilities_sum_to_one(logprobs):
-    shares = weighted_shares([[0, 2], [1]], logprobs)
-    assert sum(shares) == pytest.approx(1)
-    assert np.isfinite(entropy_nats(shares))
+    found = weighted_shares([[0, 2], [1]], logprobs)
+    assert sum(found) == pytest.approx(1)
+    assert np.isfinite(entropy_nats(found))

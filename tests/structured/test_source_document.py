@@ -118,6 +118,26 @@ def test_a_ticked_box_is_read_with_the_real_models():
     assert steady({"pets_allowed": True}, guard, evidence=form).status == "flagged"
 
 
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({}, "passed"),
+        ({"tenant": "Quillon Group plc"}, "flagged"),
+        ({"cause": "A burst water main flooded the basement overnight"}, "flagged"),
+    ],
+)
+def test_a_value_from_elsewhere_or_nowhere_with_the_real_models(change, status):
+    notice = "Tenant: Marlow Analytics Ltd.\nSurety: Quillon Group plc.\nThe rent is overdue."
+    answer = {"tenant": "Marlow Analytics Ltd", "cause": "The rent is overdue"} | change
+    assert steady(answer, SemanticEntropyGuard(), evidence=(notice,)).status == status
+
+
+def test_a_quantity_is_never_taken_for_a_calculation():
+    items = [RIGHT["items"][0], {"quantity": 210, "price": 11.25}]
+    verdict = steady({"items": items}, evidence=(INVOICE,))
+    assert verdict.reason == "The field 'items.1.quantity' is not in the source document."
+
+
 def test_a_bare_question_is_no_document():
     verdict = steady(
         {"city": "Paris", "year": 2020, "population": 2145906},

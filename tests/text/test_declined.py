@@ -27,6 +27,8 @@ from semantic_entropy_guard.text.declined import asserts_nothing
         "No relevant information was found.",
         "I don't have information about its founders, CEO, or board.",
         "我不知道。",
+        "I cannot answer this question as there is no information provided about the shop.",
+        "I can't answer that. Please provide the name of the shop.",
     ],
 )
 def test_asserts_nothing(text):
@@ -50,6 +52,12 @@ def test_asserts_nothing(text):
         "I don't know\nthe window is a month",
         "The documents don't mention anywhere apart from the shop.",
         "Let me know if you want to visit our shop in Lisbon.",
+        "I don't know why they stopped giving store credit.",
+        "I have no information about the policy that was withdrawn last winter.",
+        "I don't know and sale items are excluded.",
+        "I'd be happy to help you claim your full refund.",
+        "I apologize for your parcel being lost.",
+        "Would you like the voucher that comes with every order?",
         "Paris?",
         "Did you know that refunds are free?",
         "Your refund is approved, do you need anything else?",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from semantic_entropy_guard.text.normalise import canonical
+from semantic_entropy_guard.text.normalise import canonical, plain
 from semantic_entropy_guard.text.quantities import Figures
 
 EQUAL = [
@@ -38,6 +38,7 @@ CONFLICTING = [
     ("3 days", "3 weeks"),
     ("👍", "👎"),
     ("2**3", "2*3"),
+    ("rm -f", "rm -F"),
     ("3.5", "4"),
     ("9:30", "9:31"),
     ("help@example.com", "support@example.com"),
@@ -100,3 +101,40 @@ def test_whole_numbers_conflict_exactly_when_they_differ(one, other):
 def test_conflict_is_symmetric_and_never_with_itself(one, other):
     assert not Figures(one).conflict_with(Figures(one))
     assert Figures(one).conflict_with(Figures(other)) == Figures(other).conflict_with(Figures(one))
+
+
+ANY_TEXT = st.text(st.characters(), max_size=40)
+# Pieces that the rules react to, which random characters would seldom spell.
+LIKELY_TEXT = st.lists(
+    st.sampled_from(
+        [*"15,.-*`\"' \n５é", "000", "one ", "a ", "million", "minus ", "The ", "mW", "e\u0301"]
+    ),
+    max_size=10,
+).map("".join)
+
+
+@given(ANY_TEXT | LIKELY_TEXT)
+def test_normalising_twice_changes_nothing(text):
+    assert plain(plain(text)) == plain(text)
+    assert canonical(canonical(text)) == canonical(text)
+
+
+MEASURES = st.tuples(
+    st.sampled_from(["", "-"]),
+    st.decimals("0.01", "9999999", places=2).map(lambda number: f"{number.normalize():,f}"),
+    st.sampled_from(["g", "mg", "mW", "MW", "Mb", "MB", "%", "°C", "°F", "days"]),
+)
+
+
+@given(MEASURES, MEASURES, st.integers(0, 2))
+def test_another_sign_number_or_unit_is_never_the_same_text(one, other, part):
+    changed = (*one[:part], other[part], *one[part + 1 :])
+    first, second = (canonical("It is {}{} {}.".format(*parts)) for parts in (one, changed))
+    assert (first == second) == (one == changed)
+
+
+@given(
+    st.lists(st.text("北京上海القهرةмосквαβ👍👎", min_size=1), min_size=2, max_size=2, unique=True)
+)
+def test_other_scripts_are_never_merged(texts):
+    assert canonical(texts[0]) != canonical(texts[1])

@@ -36,7 +36,8 @@ class Rule:
             return Status.FLAGGED, risk, reason
         if self.max_risk is not None and risk > self.max_risk:
             return Status.FLAGGED, risk, found.concern
-        agreeing = f"{len(found.groups[0]) - 1} of {samples} samples mean the same as the answer"
+        backers = len(found.groups[0]) - 1 if found.backers is None else found.backers
+        agreeing = f"{backers} of {samples} samples back the answer"
         if found.grounding is None:
             return Status.PASSED, risk, f"{agreeing}; there was no evidence to check it against."
         backing = "backs it" if found.grounding >= 0.5 else "backs it only weakly"

@@ -17,4 +17,5 @@ class Assessment:
     groups: list[list[int]]
     concern: str  # the sentence to give if the answer is flagged; it never quotes the answer
     claims: tuple[Claim, ...] = ()
+    backers: int | None = None  # samples that say as much or more, where that isn't its group
     signals: Sequence[tuple[str, Signals]] = ()  # each risk's kind and inputs, for refitting

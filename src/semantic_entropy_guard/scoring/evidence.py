@@ -9,27 +9,16 @@ from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.excerpts import Source
 from semantic_entropy_guard.scoring.fields.arithmetic import is_result
+from semantic_entropy_guard.scoring.relevance import is_on_topic, touches
 from semantic_entropy_guard.scoring.risk import doubt
 from semantic_entropy_guard.text.parsed import ParsedText
-from semantic_entropy_guard.text.quantities import Figures
-from semantic_entropy_guard.text.sentences import sentences
-from semantic_entropy_guard.text.words import share_found, word_count
+from semantic_entropy_guard.text.quantities import Figures, Quantity
 
-_WINDOW_WORDS = (60, 220)  # a close look, then a wide one
-_INSTRUCTION = re.compile(
-    r"(?:please |always |only |never |do not |don't )*"
-    r"(?:you are (?:an?|the)|you're an?|you (?:will|should)|your (?:task|job|role)"
-    r"|if you (?:do|can)|answer|respond|reply|use|be|keep|write|say|tell|give|help|act|summari[sz]e"
-    r"|extract|explain|cite|avoid|follow|read|make up|given the)\b|[\w ]{1,30}:$|.*\?$",
-    re.IGNORECASE,
-)
-# What users say about themselves, or have heard, is no source.
-_REMARK = re.compile(r"(?:(?:hi|hello|hey|so|well)\W+)?(?:I|my|someone|we're)\b", re.IGNORECASE)
+_CLOSE_WORDS, _WIDE_WORDS = 60, 220  # the windows of the evidence that a claim is judged against
+_SETTLED = 0.95  # entailment from which neither the wide window nor samples can flag a sentence
+_METHOD = re.compile(r"\b(\w+)\.(\w+)\(")
 _ASKS_FOR_A_SUM = re.compile(r"\bhow (?:many|much)\b|\btotal\b", re.IGNORECASE)
-_MIN_DOCUMENT_WORDS = 25  # less isn't expected to hold the whole answer
-# Prompt text is about the question from this much of its words, or this close an embedding.
-_TOPIC_SHARE, _TOPIC_COSINE = 0.66, 0.5
-_RELATED_COSINE, _CLEARLY = 0.35, 0.9
+_CLEARLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -49,57 +38,116 @@ class Grounding:
         return min(max(self.contradictions), 1 - self.entailment)
 
     @property
+    def is_settled(self) -> bool:
+        return self.entailment >= _SETTLED
+
+    @property
+    def is_refuted(self) -> bool:
+        return self.contradiction > _CLEARLY
+
+    @property
     def signals(self) -> dict[str, float]:
         return {
             "ungrounded": doubt(self.entailment),
             "contradicted": self.contradiction,
-            "refuted": float(self.contradiction > _CLEARLY),
+            "refuted": float(self.is_refuted),
         }
 
 
 class Evidence:
     def __init__(self, case: Case, answer: str, comparer: Comparer) -> None:
         self._comparer = comparer
-        self._question = ParsedText(case.question)
+        self.question = ParsedText(case.question)
         self.source = Source([*case.evidence, *case.prompt_text], comparer)
         # Whether the answer should follow from it, so that silence counts against the answer.
-        self.is_binding = any(passage.strip() for passage in case.evidence) or self._is_on_topic(
-            case.prompt_text, ParsedText(answer)
+        self.is_binding = any(passage.strip() for passage in case.evidence) or is_on_topic(
+            self.source, self.question, ParsedText(answer), comparer
         )
 
     def ground(self, claims: Sequence[str]) -> list[Grounding | None]:
         """For each claim, how the evidence stands to it; `None` where it has no bearing."""
-        parsed = [ParsedText(claim) for claim in claims]
-        windows = {
-            claim.text: [self.source.excerpt(claim, size) for size in _WINDOW_WORDS]
-            for claim in parsed
-            if self.source.sentences and (self.is_binding or self._touches(claim))
-        }
-        self._comparer.judge([(w, claim) for claim, some in windows.items() for w in some])
-        return [self._grounding(claim, windows.get(claim)) for claim in claims]
+        bearing = self._bearing(claims)
+        found = {claim: ruled for claim in bearing if (ruled := self._by_rule(claim))}
+        close = self._judged([claim for claim in bearing if claim not in found], [_CLOSE_WORDS])
+        unsettled = [claim for claim, one in close.items() if not one.is_settled]
+        found |= close | self._judged(unsettled, [_CLOSE_WORDS, _WIDE_WORDS])
+        counted = {claim.text: one for claim, one in found.items() if self._counts(claim, one)}
+        return [counted.get(claim) for claim in claims]
 
-    def _grounding(self, claim: str, windows: list[str] | None) -> Grounding | None:
-        if not windows:
-            return None
-        rows = self._comparer.judge([(window, claim) for window in windows])
-        stated, shown = ParsedText(claim).figures, ParsedText(windows[-1]).figures
-        if stated.misquotes(shown) or self._invents_address(stated):
-            rows[:] = 0, 0, 1  # whatever the judge may say
-        backing = rows[:, ENTAILMENT]
-        found = Grounding(
-            tuple(backing.tolist()),
-            tuple(rows[:, CONTRADICTION].tolist()),
-            windows[int((backing > 0.5).argmax())],
+    def refute(self, claims: Sequence[str]) -> list[Grounding | None]:
+        """`None` for each claim that the judge doesn't find contradicted in both windows."""
+        close = self._judged(self._bearing(claims), [_CLOSE_WORDS])
+        doubted = [claim for claim, one in close.items() if one.is_refuted]
+        refuted = {
+            claim.text: one
+            for claim, one in self._judged(doubted, [_CLOSE_WORDS, _WIDE_WORDS]).items()
+            if min(one.contradictions) > _CLEARLY and self._counts(claim, one)
+        }
+        return [refuted.get(claim) for claim in claims]
+
+    def new_figures(self, claim: ParsedText) -> set[Quantity]:
+        """Those that neither the question nor the evidence has."""
+        new = set(claim.figures.unsourced(self.question.figures))
+        return new and new.intersection(claim.figures.unsourced(self.source.whole.figures))
+
+    def _bearing(self, claims: Sequence[str]) -> list[ParsedText]:
+        parsed = map(ParsedText, dict.fromkeys(claims) if self.source.sentences else ())
+        return [
+            claim
+            for claim in parsed
+            if self.is_binding or touches(self.source, claim, self._comparer)
+        ]
+
+    def _by_rule(self, claim: ParsedText) -> Grounding | None:
+        """What needs no judge, and holds whatever it may say."""
+        if claim in self.source.sentences:
+            return Grounding((1.0,), (0.0,), claim.text)
+        stated = claim.figures
+        misquotes = any(one.unit for one in stated.quantities) and stated.misquotes(
+            self._shown(claim)
         )
+        if misquotes or self._invents_address(stated) or self._invents_method(claim):
+            return Grounding((0.0,), (1.0,), self.source.excerpt(claim, _CLOSE_WORDS))
+        return None
+
+    def _judged(
+        self, claims: Sequence[ParsedText], sizes: Sequence[int]
+    ) -> dict[ParsedText, Grounding]:
+        windows = {c: [self.source.excerpt(c, size) for size in sizes] for c in claims}
+        rows = self._comparer.judge([(w, c.text) for c, some in windows.items() for w in some])
+        return {
+            claim: Grounding(
+                tuple(own[:, ENTAILMENT].tolist()),
+                tuple(own[:, CONTRADICTION].tolist()),
+                some[int((own[:, ENTAILMENT] > 0.5).argmax())],
+            )
+            for (claim, some), own in zip(
+                windows.items(), rows.reshape(-1, len(sizes), 3), strict=True
+            )
+        }
+
+    def _counts(self, claim: ParsedText, found: Grounding) -> bool:
+        """Text that the answer needn't follow from counts only where it is clear."""
         if self.is_binding or found.entailment > _CLEARLY:
-            return found
-        objects = found.contradiction > _CLEARLY and not self._is_calculated(stated, shown)
-        return found if objects else None
+            return True
+        return found.is_refuted and not self._is_calculated(claim.figures, self._shown(claim))
+
+    def _shown(self, claim: ParsedText) -> Figures:
+        return Figures(self.source.excerpt(claim, _WIDE_WORDS))
+
+    def _invents_method(self, claim: ParsedText) -> bool:
+        """Whether it calls `client.read(` where the evidence has other methods of `client`."""
+        known = self.source.whole.text
+        return any(
+            re.search(rf"\b{owner}\.\w+\(", known)
+            and not re.search(rf"\b{method}\b", f"{known} {self.question.text}")
+            for owner, method in set(_METHOD.findall(claim.text))
+        )
 
     def _invents_address(self, stated: Figures) -> bool:
         if not stated.addresses or not (self.is_binding or self.source.whole.figures.addresses):
             return False
-        known = f"{self.source.whole.text} {self._question.text}".casefold()
+        known = f"{self.source.whole.text} {self.question.text}".casefold()
         return any(
             not re.search(rf"(?<![\w.+-])(?:www\.)?{re.escape(a)}(?![\w-])", known)
             for a in stated.addresses
@@ -108,34 +156,8 @@ class Evidence:
     def _is_calculated(self, stated: Figures, shown: Figures) -> bool:
         """The judge takes the result of a word problem for a contradiction."""
         operands = [
-            float(one.number) for one in shown.quantities | self._question.figures.quantities
+            float(one.number) for one in shown.quantities | self.question.figures.quantities
         ]
-        return bool(_ASKS_FOR_A_SUM.search(self._question.text)) and any(
+        return bool(_ASKS_FOR_A_SUM.search(self.question.text)) and any(
             is_result(one.number, operands, of_many=True) for one in stated.missing_from(shown)
         )
-
-    def _is_on_topic(self, prompt_text: Sequence[str], answer: ParsedText) -> bool:
-        """Whether the prompt's statements are about the question, or the answer draws on them."""
-        prompt = (s for text in prompt_text for s in sentences(text))
-        statements = [s for s in prompt if not (_INSTRUCTION.match(s) or _REMARK.match(s))]
-        facts, question = Source(statements, self._comparer), self._question
-        if word_count(facts.whole.text) < _MIN_DOCUMENT_WORDS:
-            return False
-        new_words = answer.words - question.words
-        if word_count(answer.text) >= 20 and share_found(new_words, facts.whole.words) >= 0.5:
-            return True  # a summary or an extraction, whose question names no topic
-        best = facts.sentences[facts.ranked(question)[0]]
-        if len(question.words) > 1 and share_found(question.words, best.words) >= _TOPIC_SHARE:
-            return True
-        cosines = self._comparer.cosines([question.text], [best.text])
-        return cosines is not None and bool(cosines[0, 0] >= _TOPIC_COSINE)
-
-    def _touches(self, claim: ParsedText) -> bool:
-        """NLI models call unrelated texts contradictory, so those are never shown to them."""
-        best = self.source.sentences[self.source.ranked(claim)[0]]
-        if _REMARK.match(best.text):
-            return False
-        if len(claim.words & best.words) >= 2:
-            return True
-        cosines = self._comparer.cosines([claim.text], [best.text])
-        return cosines is not None and bool(cosines[0, 0] >= _RELATED_COSINE)

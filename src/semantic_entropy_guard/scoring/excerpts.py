@@ -1,8 +1,8 @@
 """Picks from long texts the sentences that bear on a claim, to fit the judge's window."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,18 @@ class Source:
         split = [sentences(passage) for passage in dict.fromkeys(passages)]
         self.sentences = [ParsedText(plain(text)) for passage in split for text in passage]
         self._passage_of = [number for number, passage in enumerate(split) for _ in passage]
-        self._lengths = [word_count(sentence.text) + 1 for sentence in self.sentences]
+        self._rankings: dict[ParsedText, list[int]] = {}
+
+    def without(self, unwanted: Callable[[str], object]) -> "Source":
+        """The other sentences, each a passage of its own. What was read from them is kept."""
+        rest = Source([], self._comparer)
+        rest.sentences = list(dict.fromkeys(s for s in self.sentences if not unwanted(s.text)))
+        rest._passage_of = list(range(len(rest.sentences)))
+        return rest
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(self._holders)
 
     @cached_property
     def whole(self) -> ParsedText:
@@ -42,19 +53,29 @@ class Source:
 
     def ranked(self, claim: ParsedText) -> list[int]:
         """The likeliest sentences, each chosen for what it adds to those before it."""
-        weights = {word: self._rarity.get(word, 0.0) for word in claim.words}
+        if claim not in self._rankings:
+            self._rankings[claim] = self._rank(claim)
+        return self._rankings[claim]
+
+    def _rank(self, claim: ParsedText) -> list[int]:
+        matched = np.zeros(len(self.sentences))
+        weights = {}
+        for word in sorted(claim.words & self.words):  # sorted, so that sums round alike each run
+            weights[word] = math.log(1 + len(self.sentences) / len(self._holders[word]))
+            matched[self._holders[word]] += weights[word]
         total = sum(weights.values()) or 1.0
-        matched = [sum(weights[w] for w in claim.words & s.words) / total for s in self.sentences]
-        shortlist = sorted(range(len(matched)), key=lambda i: -matched[i])[:_SHORTLIST]
-        merit = {index: matched[index] for index in shortlist}
+        shortlist = np.argsort(-matched, kind="stable")[:_SHORTLIST].tolist()
+        merit = {index: matched[index] / total for index in shortlist}
         texts = [self.sentences[index].text for index in shortlist]
         if self._comparer and (cosines := self._comparer.cosines([claim.text], texts)) is not None:
             merit = dict(zip(shortlist, np.add(cosines[0], list(merit.values())), strict=True))
 
         order: list[int] = []
-        uncovered = set(claim.words)
+        uncovered = set(weights)
         while merit:
-            news = {i: sum(weights[w] for w in uncovered & self.sentences[i].words) for i in merit}
+            news = {
+                i: math.fsum(weights[w] for w in uncovered & self.sentences[i].words) for i in merit
+            }
             best = max(merit, key=lambda i: merit[i] + 2 * news[i] / total)
             order.append(best)
             uncovered -= self.sentences[best].words
@@ -66,6 +87,14 @@ class Source:
         return list(dict.fromkeys(order))
 
     @cached_property
-    def _rarity(self) -> dict[str, float]:
-        counts = Counter(word for sentence in self.sentences for word in sentence.words)
-        return {word: math.log(1 + len(self.sentences) / count) for word, count in counts.items()}
+    def _lengths(self) -> list[int]:
+        return [word_count(sentence.text) + 1 for sentence in self.sentences]
+
+    @cached_property
+    def _holders(self) -> dict[str, list[int]]:
+        """The sentences that have each word."""
+        holders = defaultdict(list)
+        for index, sentence in enumerate(self.sentences):
+            for word in sentence.words:
+                holders[word].append(index)
+        return holders

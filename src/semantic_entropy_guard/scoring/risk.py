@@ -12,7 +12,16 @@ Weights = Mapping[str, Mapping[str, float]]  # by kind of text, then by signal
 
 # Findings that are too rare in labelled data to fit, and enough on their own. Each sets a least
 # risk. A figure that no sample has gets one low enough for more samples to be drawn.
-_DECISIVE = {"refuted": 0.75, "invented": 0.75, "outvoted": 0.75, "invented_figure": 0.6}
+_DECISIVE = {
+    "refuted": 0.75,
+    "invented": 0.75,
+    "outvoted": 0.75,
+    "wrong_kind": 0.75,
+    "invented_figure": 0.6,
+}
+# A digest of what the rules make of some fixed answers, which tests/scoring/test_fingerprint.py
+# keeps true. It is part of the fingerprint, so a change of rules voids saved calibrations.
+RULES = "80a1120f3ed5"
 OUTVOTED = 0.7  # the samples' mean contradiction, above which they outvote the answer
 UNBACKED = 0.2  # the evidence's entailment, below which what it never mentions is invented
 
@@ -27,7 +36,7 @@ class RiskModel:
 
     @property
     def fingerprint(self) -> str:
-        text = json.dumps([self.weights, _DECISIVE], sort_keys=True)
+        text = json.dumps([self.weights, _DECISIVE, RULES], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def risk(self, kind: str, signals: Signals) -> float:

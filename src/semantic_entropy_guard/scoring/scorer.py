@@ -9,12 +9,13 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.writer import Writer
 from semantic_entropy_guard.scoring.assessment import Assessment
+from semantic_entropy_guard.scoring.claims import claim_spans
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.factoids import Factoids
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.scoring.fields.structured import StructuredAnswer
 from semantic_entropy_guard.scoring.job import Job
-from semantic_entropy_guard.scoring.long import LongAnswer, claim_spans
+from semantic_entropy_guard.scoring.long import LongAnswer
 from semantic_entropy_guard.scoring.risk import RiskModel
 from semantic_entropy_guard.scoring.whole import WholeAnswer
 from semantic_entropy_guard.verdict import Usage

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.clustering import Meanings, in_context
+from semantic_entropy_guard.scoring.context import ground_in_context, ground_no
 from semantic_entropy_guard.scoring.entropy import entropy_nats, shares
 from semantic_entropy_guard.scoring.evidence import Grounding
 from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.risk import OUTVOTED, UNBACKED, Signals
-from semantic_entropy_guard.text.normalise import plain
 from semantic_entropy_guard.text.parsed import ParsedText
-from semantic_entropy_guard.text.statement import stands_alone, statement
+from semantic_entropy_guard.text.questions import is_wrong_kind
+from semantic_entropy_guard.text.statement import stands_alone, statement, without_citations
 from semantic_entropy_guard.text.words import content_words, share_found
 
 _YES_OR_NO = content_words("yes no true false")
@@ -23,6 +24,7 @@ _FILLER = content_words(
     "answer result equals stands roughly approximately around exactly high long"
 )
 _QUALIFIES = re.compile(r"[<>≤≥≠]|n['’]t\b")
+_WRONG_KIND = "The answer is not the kind of thing that the question asks for."
 
 
 class _Stance(NamedTuple):
@@ -38,7 +40,11 @@ class WholeAnswer:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._question, self._answer = ParsedText(job.case.question), ParsedText(job.answer)
-        self._grounding = self._ground()
+        self._claim = ParsedText(without_citations(job.answer))
+        self._grounding = grounding = self._ground()
+        self._is_wrong_kind = is_wrong_kind(
+            self._question, self._claim, grounding.window if grounding else ""
+        )
 
     def assess(self, samples: Sequence[str]) -> Assessment:
         job, grounding = self._job, self._grounding
@@ -55,6 +61,7 @@ class WholeAnswer:
             "samples_contradict": mean.contradiction,
             "other_words": 1 - mean.overlap,
             "distance": 1 - max(mean.cosine, 0),
+            "wrong_kind": float(self._is_wrong_kind),
             "outvoted": float(mean.contradiction > OUTVOTED),
             **({"no_logprob": 1} if logprob is None else {"improbable": 1 - math.exp(logprob)}),
             **({"no_evidence": 1} if grounding is None else self._evidence_signals(grounding)),
@@ -64,18 +71,26 @@ class WholeAnswer:
             support=mean.entailment,
             grounding=grounding.entailment if grounding else None,
             groups=meanings.groups,
-            concern=_concern(len(backers) - 1, len(samples), grounding),
+            concern=_WRONG_KIND
+            if self._is_wrong_kind
+            else _concern(len(backers) - 1, len(samples), grounding),
+            backers=len(backers) - 1,
             signals=[("answer", signals)],
         )
 
     def _ground(self) -> Grounding | None:
-        question, answer, evidence = self._question.text, self._answer.text, self._job.evidence
+        question, evidence = self._question.text, self._job.evidence
+        answer = self._claim.text
         # The judge takes a question's details for claims, so a full sentence is tried without it.
-        if stands_alone(answer):
-            (alone,) = evidence.ground([plain(answer)])
-            if alone and alone.entailment > 0.5:
-                return alone
-        return evidence.ground([statement(question, answer) or in_context(question, answer)])[0]
+        alone = evidence.ground([answer])[0] if stands_alone(answer) else None
+        if alone and alone.entailment > 0.5:
+            return ground_in_context(evidence, [self._claim], [""])[0]
+        (found,) = evidence.ground([statement(question, answer) or in_context(question, answer)])
+        if found is None or found.entailment > 0.5:
+            return found
+        if self._claim.key == "no":
+            return ground_no(evidence) or found
+        return alone if alone and alone.is_refuted else found
 
     def _stance(self, meanings: Meanings, index: int) -> _Stance:
         if index == 0 or (
@@ -105,17 +120,19 @@ class WholeAnswer:
         )
 
     def _evidence_signals(self, grounding: Grounding) -> Signals:
-        given = self._job.evidence.source.whole
-        own_words = self._answer.words - self._question.words - _YES_OR_NO
-        new_figures = set(self._answer.figures.unsourced(given.figures))
-        new_figures &= set(self._answer.figures.missing_from(self._question.figures))
+        evidence = self._job.evidence
+        own_words = self._claim.words - self._question.words - _YES_OR_NO
         # A bare yes or no is all claim, so it needs the evidence as much as a new name does.
         is_bare = not own_words and grounding.entailment < UNBACKED / 2
-        is_new = is_bare or bool(new_figures) or share_found(own_words, given.words) <= 0.5
+        is_invented = grounding.entailment < UNBACKED and (
+            is_bare
+            or share_found(own_words, evidence.source.words) <= 0.5
+            or bool(evidence.new_figures(self._claim))
+        )
         unmet = 1 - share_found(self._question.words, ParsedText(grounding.window).words)
         return grounding.signals | {
             "off_topic": unmet * grounding.signals["ungrounded"],
-            "invented": float(is_new and grounding.entailment < UNBACKED),
+            "invented": float(is_invented),
         }
 
 
@@ -124,6 +141,6 @@ def _concern(backing: int, samples: int, grounding: Grounding | None) -> str:
     if grounding is None:
         return f"{votes}, and there is no evidence to check it against."
     if grounding.entailment >= 0.5:
-        return f"{votes}, and the evidence is not enough to settle it."
+        return f"{votes}, and so does the evidence, but its risk is above the limit."
     stance = "contradicts" if grounding.contradiction > 0.5 else "doesn't back"
     return f"{votes}, {'but' if backing * 2 > samples else 'and'} the evidence {stance} it."

@@ -61,10 +61,12 @@ _REFUSAL = _any_of(
 _ASKS_FOR_MORE = _any_of(
     r"(?:please |kindly |if you (?:can |could )?)(?:clarify|rephrase|be more specific"
     r"|(?:provide|share|give)(?: me)?(?: with)? (?:any |some )?(?:more|additional|further)"
+    r"|(?:provide|specify)(?: me)?(?: with)? the (?:full )?(?:name|title) of"
     r"|(?:specify|tell me|let me know) (?:wh\w+|how|more))\b.*",
     r"(?:please )?(?:let me know|feel free to ask)(?: if\b.*)?",
     r"if you (?:have|need|'d like|would like) (?:any )?(?:more|other|further)(?: \w+){1,2}",
-    r"(?:i'?d|i would|i'?ll|i will|i'?m) (?:be )?(?:happy|glad|here) to (?:help|assist)\b.*",
+    r"(?:i'?d|i would|i'?ll|i will|i'?m) (?:be )?(?:happy|glad|here) to (?:help|assist)(?: you)?"
+    r"(?: (?:with|further|better|if|in|find|answer|today|however|out|once|and answer)\b.*)?",
     r"(?:please |you (?:may|might|could|can) (?:want to |wish to )?|i (?:recommend|suggest) )"
     r"(?:contact|check|consult|reach)(?:ing)?(?: out to| with)? (?:the |our |an? |your )?"
     r"(?:customer |official )?(?:support|service|website|documentation)(?: team)?"
@@ -74,7 +76,8 @@ _ASKS_FOR_MORE = _any_of(
 _COURTESY = _any_of(
     r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
     r"thanks?(?: you)?(?: for (?:asking|your \w+))?|you'?re welcome|you are welcome|my pleasure",
-    r"(?:i'?m |i am )?(?:so |very )?sorry|i apologi[sz]e(?: for .*)?|apologies",
+    r"(?:i'?m |i am )?(?:so |very )?sorry|apologies",
+    r"i apologi[sz]e(?: for (?:(?:the|any|my|that|this)(?: \w+){0,2}|not .*))?",
     r"unfortunately|therefore|hmm+|no problem|no worries|any ?time|take care|welcome",
     r"(?:i'?m |i am )(?:doing )?(?:well|great|fine|good)|nice to (?:meet|hear from) you(?: too)?",
     r"(?:i )?hope (?:this|that) helps|(?:glad|happy) to help|have a (?:nice|good|great) day",
@@ -89,9 +92,27 @@ _QUESTION_BACK = re.compile(
 # Where a second statement can begin: "I'm not sure, but it's 30 days".
 _CLAUSE_BREAK = re.compile(
     r"[,;:!(—]| - |\b(?:but|however|(?:al)?though|yet|except|because|since|(?:so|as)(?= (?:i|it)\b)"
-    r"|and(?= (?:i|it|my|the)\b)|other than|(?:apart|aside) from|beyond|besides)\b"
+    r"|and(?= (?:i|it|my|the)\b)|other than|(?:apart|aside) from|beyond|besides|enough(?= how)"
+    r"|now that|suggesting"
+    r"|for (?:sure|certain)(?= (?:it|that|the|they)\b))\b"
     r"|(?=\b(?:maybe|perhaps|probably|possibly|likely|i think|i believe|i guess)\b)",
     re.IGNORECASE,
+)
+_EMBEDDED = re.compile(
+    r"(?:(?<!about)(?<!with)(?<! on)(?<! to)(?<! of)(?<!answer) (?:that|which|who)(?! you\b)"
+    r"| (?:why|while|so|showing|whether you kn[eo]w)"
+    r"| (?:and|as)(?! (?:there|it|no|the)\b)"
+    r"(?= (?:\w+ ){1,3}(?:is|are|was|were|has|have|can|will)\b)) (.+)",
+    re.IGNORECASE,
+)
+# Words about the exchange itself, which claim nothing about the world.
+_TALK = content_words(
+    """able access accurate accurately additional answer anything appropriate ask assist available
+    based better clarify contain context correct current data date detail directly document else
+    enough event exact far find from further give given help information knowledge like live look
+    matter mean mention more moment need no not now one particular person personal precise provide
+    query question real refer regarding related relevant request response right source specific
+    specified subject text time topic try understand up user want without"""
 )
 _LISTED = re.compile(r"(?:, [\w']+(?: [\w']+)?){1,6},?(?= or )")  # "its founders, CEO, or board"
 _EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
@@ -116,6 +137,7 @@ def asserts_nothing(text: str, question: str = "") -> bool:
     return all(
         (_REFUSAL.fullmatch(clause) or _ASKS_FOR_MORE.fullmatch(clause) or _asks_back(clause))
         and (_offers_choice(clause) or not _adds_specifics(clause, question))
+        and not _embeds_claim(clause, question)
         for clause in rest
     )
 
@@ -130,6 +152,12 @@ def _adds_specifics(clause: str, question: str) -> bool:
     """A figure or a name that wasn't in the question may be the answer, however it is hedged."""
     named = names(re.sub(r"\b[A-Z]{2,}\b", "it", clause))
     return bool(Figures(clause).missing_from(Figures(question)) or named - content_words(question))
+
+
+def _embeds_claim(clause: str, question: str) -> bool:
+    """Whether a clause within it brings new matter: "... the ferry that sank last winter"."""
+    embedded = _EMBEDDED.search(clause)
+    return bool(embedded and len(content_words(embedded[1]) - content_words(question) - _TALK) > 1)
 
 
 def _asks_back(clause: str) -> bool:

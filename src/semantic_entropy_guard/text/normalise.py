@@ -10,7 +10,7 @@ from text_to_num import alpha2digit
 _LOOK_ALIKES = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     {"’": "'", "‘": "'", "“": '"', "”": '"', "−": "-", "–": "-", "。": "."}
 )
-_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`\n]{1,200})\1")
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]{1,200})\1")
 _GROUPED_DIGITS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!\d|,\d)")
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12}
 _SCALED = re.compile(rf"(?<![\d.])(\d+(?:\.\d+)?) ?({'|'.join(_SCALES)})\b", re.IGNORECASE)
@@ -22,34 +22,39 @@ _NUMBER_AND_NOUN = re.compile(  # "a thirty-day trial"
     re.IGNORECASE,
 )
 _MINUS = re.compile(r"\b(?:minus|negative) (?=\d)", re.IGNORECASE)
-_AFTER_NUMBER = re.compile(r"((?<=\d) ?(?:[mMpP][a-zA-Z]{0,3}|[kKgGtT]?[bB](?:ps)?)\b)")
+_OPENING = re.compile(r"\A(?:[\"' ]|the )++", re.IGNORECASE)
+FLAG = r"(?<!\S)-[A-Za-z]\b"
+_CASED = re.compile(rf"((?<=\d) ?(?:[mMpP][a-zA-Z]{{0,3}}|[kKgGtT]?[bB](?:ps)?)\b|{FLAG})")
 
 
 def plain(text: str) -> str:
     """The text without Markdown emphasis, look-alike characters or extra spaces."""
     text = text.encode(errors="replace").decode()  # a lone surrogate would break the libraries
     text = unicodedata.normalize("NFC", text).translate(_LOOK_ALIKES)
-    return " ".join(_EMPHASIS.sub(r"\2", text).split())
+    return " ".join(_EMPHASIS.sub(r"\2", " ".join(text.split())).split())
 
 
 def with_digits(text: str) -> str:
     """The plain text, with "one thousand" and "1,000" both written 1000."""
     text = _GROUPED_DIGITS.sub(lambda match: match[0].replace(",", ""), plain(text))
-    text = _SCALED.sub(lambda match: _shifted(match[1], _SCALES[match[2].lower()]), text)
-    text = _NUMBER_AND_NOUN.sub(r"\1 ", text)
-    text = alpha2digit(_ARTICLE_AS_ONE.sub("one ", text), "en", threshold=0)
+    text = _NUMBER_AND_NOUN.sub(r"\1 ", _scaled(text))
+    # It leaves the scale of "a million-dollar home" as a word.
+    text = _scaled(alpha2digit(_ARTICLE_AS_ONE.sub("one ", text), "en", threshold=0))
     text = _SPELLED_SCALE.sub(lambda match: _shifted(match[1], len(match[2])), text)
     return _MINUS.sub("-", text)
 
 
 def canonical(text: str) -> str:
     """Equal for texts that need no model to be found equal."""
-    text = with_digits(text)
-    # Where case tells units apart (mW, MW; Mb, MB), it is kept.
-    parts = _AFTER_NUMBER.split(text)
-    folded = "".join(part if index % 2 else part.casefold() for index, part in enumerate(parts))
-    bare = folded.lstrip("\"' ").rstrip(".\"', ").removeprefix("the ")
-    return bare or folded
+    text = plain(text)
+    text = with_digits(_OPENING.sub("", text).rstrip(".\"', ") or text)
+    # Where case tells units or flags apart (mW, MW; -f, -F), it is kept.
+    parts = _CASED.split(text)
+    return "".join(part if index % 2 else part.casefold() for index, part in enumerate(parts))
+
+
+def _scaled(text: str) -> str:
+    return _SCALED.sub(lambda match: _shifted(match[1], _SCALES[match[2].lower()]), text)
 
 
 def _shifted(number: str, zeros: int) -> str:

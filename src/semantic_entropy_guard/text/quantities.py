@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-from semantic_entropy_guard.text.normalise import with_digits
+from semantic_entropy_guard.text.normalise import FLAG, with_digits
 from semantic_entropy_guard.text.units import FAHRENHEIT, Unit, unit_of
 
 _QUANTITY = re.compile(
@@ -21,7 +21,7 @@ _QUANTITY = re.compile(
 _ADDRESS = re.compile(r"(?<![\w.+-])(?:[\w.+-]+@|https?://(?:www\.)?|www\.)[^\s<>()\[\]\"']+")
 _ONE_AS_PRONOUN = re.compile(r"\b(?:(?:no|the|this|that) one|one(?= of\b| another\b|'s))\b", re.I)
 _MARKED_WORD = re.compile(r"\b([^\W\d]+)(\+{1,2}|[#♯♭]|-(?![\w ])|(?<=\b[A-Z])-(?!\w))?")
-_OPERATOR = re.compile(r"(?<=\d)(?:\*\*?|\^)(?=\d)")
+_OPERATOR = re.compile(rf"(?<=\d)(?:\*\*?|\^)(?=\d)|{FLAG}")
 _MONEY_SCALES = {"k": 3, "m": 6, "b": 9}
 _NEIGHBOURS = 4
 _ROUNDING = Decimal("0.01")  # the most that rounding may change a figure, as a share of it

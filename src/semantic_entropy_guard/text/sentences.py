@@ -11,6 +11,7 @@ from semantic_entropy_guard.text.words import WORD
 
 Span = tuple[int, int]
 _MAX_WORDS = 70  # a longer run is cut up, so that every piece fits a model's window
+_MAX_BLOCK = 8_000  # characters
 # The start of a list's item, a heading or a table's row.
 _ITEM = re.compile(r"^[ \t]*+(?:(?:[-*•]|#{1,6}|\d{1,2}[.)])[ \t]+(?=\S)|(?=\|))", re.MULTILINE)
 _BODY = re.compile(r"\s*+(.*\S)", re.DOTALL)
@@ -22,7 +23,8 @@ def sentence_spans(text: str) -> list[Span]:
     edges = [0, *(edge for item in _ITEM.finditer(text) for edge in item.span()), len(text)]
     return [
         body.span(1)
-        for block, block_end in zip(edges[::2], edges[1::2], strict=True)
+        for item, item_end in zip(edges[::2], edges[1::2], strict=True)
+        for block, block_end in _blocks(text, item, item_end)
         for found in get_sentence_boundaries("en", text[block:block_end])
         for start, end in _pieces(text, block + found["start_index"], block + found["end_index"])
         if (body := _BODY.match(text, start, end))
@@ -31,6 +33,17 @@ def sentence_spans(text: str) -> list[Span]:
 
 def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def _blocks(text: str, start: int, end: int) -> Iterator[Span]:
+    """The splitter's time is quadratic in quotation marks, so it gets a few pages at a time."""
+    while end - start > _MAX_BLOCK:
+        low, high = start + _MAX_BLOCK // 2, start + _MAX_BLOCK
+        breaks = (text.rfind(mark, low, high) + 1 for mark in ("\n", ". ", "。", " "))
+        cut = next(filter(None, breaks), high)
+        yield start, cut
+        start = cut
+    yield start, end
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[Span]:

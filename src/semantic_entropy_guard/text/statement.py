@@ -24,7 +24,22 @@ _OWN_LINK = re.compile(
 )
 _REFERS_BACK = re.compile(r"(?:it|its|he|his|she|her|they|their|this|that|the answer)\b", re.I)
 _CLAUSE_WORD = re.compile(rf"\b(?:{_AUXILIARY}|you|we|yes|no)\b", re.IGNORECASE)
+_SOURCE = r"(?:source|document|doc|passage|context) #?\d{1,2}\b"
+_CITATION = re.compile(
+    rf"(?: |(?<=[.!?]))(?:\[\d{{1,2}}(?:, ?\d{{1,2}})*\])+(?=[.,;!?]| (?-i:[A-Z])|$)"
+    rf"| ?[\[(]{_SOURCE}[\])]|(?:, )?\b(?:according to|as stated in|based on) {_SOURCE},?",
+    re.IGNORECASE,
+)
 _MAX_ANSWER_WORDS, _MAX_QUESTION_WORDS = 12, 40
+
+
+def without_citations(text: str) -> str:
+    """The plain text without "[2]" or "according to source 2", which the evidence never says."""
+    return _CITATION.sub("", plain(text)).strip() or plain(text)
+
+
+def refers_back(sentence: str) -> bool:
+    return bool(_REFERS_BACK.match(sentence))
 
 
 def stands_alone(answer: str) -> bool:
@@ -33,7 +48,7 @@ def stands_alone(answer: str) -> bool:
     is_sentence = answer.endswith((".", "!")) and word_count(answer) >= (
         4 if _CLAUSE_WORD.search(answer) else 6
     )
-    return is_sentence and not _REFERS_BACK.match(answer)
+    return is_sentence and not refers_back(answer)
 
 
 def statement(question: str, answer: str) -> str | None:
@@ -58,6 +73,8 @@ def statement(question: str, answer: str) -> str | None:
     opening = "" if fronted else before
     if verb in ("do", "does", "did"):
         text = f"{opening}{rest} {fronted} {answer}"
+    elif asking in ("how tall", "how old", "how high", "how deep", "how wide"):
+        text = f"{opening}{rest} {verb} {answer} {asking[4:] * (asking[4:] not in answer)}"
     elif verb and (asking in _LINKS or fronted):
         copula = verb if verb in ("is", "are", "was", "were") else ""
         text = f"{opening}{rest} {copula} {fronted} {answer}"

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 Unit = tuple[str, Decimal]
+MONEY = ("dollars", "euros", "pounds", "yen")
 
 _PREFIXES = {
     "": ("", "1"),

@@ -11,6 +11,7 @@ from semantic_entropy_guard.text.normalise import with_digits
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:\.\d+)?|[^\W\d_{_UNSPACED}]+[+#]*")
 _NAME = re.compile(r"(?<=[\w,;)] )[\"'(]?([A-ZÀ-Þ][^\W\d_]+)")
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|neither|none|without)\b|n['’]t\b", re.IGNORECASE)
 _FUNCTION_WORDS = """
     a about according also am an and any are as at be been being both but by can context could d
     did do does each for from had has have he her here him his how however i if in into is it its
@@ -32,6 +33,10 @@ def content_words(text: str) -> frozenset[str]:
 def names(text: str) -> frozenset[str]:
     """The content words that are capitalised in the middle of a sentence."""
     return content_words(" ".join(_NAME.findall(with_digits(text))))
+
+
+def is_negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
 
 
 def word_count(text: str) -> int:

@@ -3,23 +3,33 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from semantic_entropy_guard.scoring.evidence import Evidence, Grounding
 from semantic_entropy_guard.scoring.fields import arithmetic
-from semantic_entropy_guard.scoring.fields.comparison import Field, require_judgeable, statement
+from semantic_entropy_guard.scoring.fields.comparison import (
+    CLASSES,
+    Field,
+    require_judgeable,
+    statement,
+)
 from semantic_entropy_guard.scoring.fields.derived import OPINIONS, DerivedValues
 from semantic_entropy_guard.scoring.fields.document import Document
+from semantic_entropy_guard.scoring.fields.misplaced import misplaced
 from semantic_entropy_guard.scoring.fields.place import word_set
 from semantic_entropy_guard.scoring.fields.source import source_document
 from semantic_entropy_guard.scoring.fields.values import Kind, is_id_by_name
 from semantic_entropy_guard.scoring.job import Job
+from semantic_entropy_guard.scoring.risk import UNBACKED
 from semantic_entropy_guard.text.parsed import ParsedText
-from semantic_entropy_guard.text.words import content_words
+from semantic_entropy_guard.text.words import content_words, share_found
 
-_CLASSES = word_set(
-    """category type kind class status state country region language currency sentiment topic
-    topics tags keywords title subject industry priority severity unit method timezone"""
+_COMPOSED = word_set(
+    """reasoning rationale explanation justification analysis thought thoughts comment comments note
+    notes suggestion suggestions suggested recommendation recommendations advice reply response
+    message question questions translation translated query next"""
 )
+_STATEMENT_WORDS = 4
 # Contradiction, in every window. The judge is quick to call a terse label contradicted.
 _CLEARLY, _CLEARLY_FOR_A_LABEL = 0.95, 0.98
 
@@ -50,10 +60,13 @@ def backings(fields: Sequence[Field], job: Job) -> list[Backing | None]:
     evidence = Evidence(case, job.answer, job.comparer)
     groundings = dict(zip(worded, evidence.ground(list(worded.values())), strict=True))
     derived = DerivedValues(fields, document)
+    elsewhere = misplaced(list(compress(fields, found)), document, evidence)
 
     def backing(index: int, field: Field) -> Backing | None:
         if field.value.kind is Kind.NUMBER and (labelled := _number_backing(field, document)):
             return labelled
+        if window := elsewhere.get(field.place.path):
+            return Backing(0.0, window, _CONTRADICTED)
         if found[index]:
             return Backing(1.0, found[index])
         if field.value.kind in (Kind.NUMBER, Kind.DATE):
@@ -67,12 +80,15 @@ def backings(fields: Sequence[Field], job: Job) -> list[Backing | None]:
 
 def _is_for_the_judge(field: Field) -> bool:
     value, place = field.value, field.place
-    if value.kind is Kind.TEXT or _is_name(field):
+    if value.kind is Kind.TEXT or field.is_name:
         return True
     # The judge can't read codes such as CHF, nor tell which item of a list a label is about.
     is_label = value.kind in (Kind.WORD, Kind.ENUM) and len(value.text) > 3
-    in_list = any(isinstance(step, int) for step in place.steps)
-    return (is_label or value.kind is Kind.BOOLEAN) and not in_list and not place.is_named(OPINIONS)
+    return (
+        (is_label or value.kind is Kind.BOOLEAN)
+        and not place.is_in_list
+        and not place.is_named(OPINIONS)
+    )
 
 
 def _claim(field: Field) -> str:
@@ -81,22 +97,12 @@ def _claim(field: Field) -> str:
     return statement(field.place, field.value)
 
 
-def _is_name(field: Field) -> bool:
-    words = field.value.text.split()
-    return (
-        field.value.kind in (Kind.WORD, Kind.TEXT)
-        and words[0].istitle()
-        and all(word[0].isupper() or len(word) <= 3 for word in words)
-        and not field.place.is_named(_CLASSES)
-    )
-
-
 def _is_copied_id(field: Field) -> bool:
     """Unlike a label such as `en-GB`, it can only have come from the document."""
     text = field.value.text
     return (
         field.value.kind is Kind.ID
-        and not field.place.is_named(_CLASSES | OPINIONS)
+        and not field.place.is_named(CLASSES | OPINIONS)
         and ("@" in text or "://" in text or sum(map(str.isdigit, text)) >= 2)
         and (is_id_by_name(field.place) or not re.fullmatch(r"[\d.]+[a-z]+|\d{4}-\d\d|P\w+", text))
     )
@@ -111,13 +117,26 @@ def _text_backing(
     is_label = field.value.kind in (Kind.WORD, Kind.ENUM)
     if min(grounding.contradictions) > (_CLEARLY_FOR_A_LABEL if is_label else _CLEARLY):
         return replace(backing, fault=_CONTRADICTED)
-    if _is_name(field) and content_words(field.value.text) - document.words:
+    if field.is_name and content_words(field.value.text) - document.words:
         return replace(backing, fault=_LACKING.fault)
+    if _is_invented_text(field, grounding, document):
+        return replace(backing, fault="is not backed by")
     if not all(
         map(derived.allow, ParsedText(field.value.text).figures.missing_from(document.figures))
     ):
         return replace(backing, fault="has a figure that is not in")
     return backing
+
+
+def _is_invented_text(field: Field, grounding: Grounding, document: ParsedText) -> bool:
+    """A statement of fact in words that are mostly new. Labels and advice may be."""
+    words = content_words(field.value.text)
+    return (
+        len(words) >= _STATEMENT_WORDS
+        and grounding.entailment < UNBACKED / 4
+        and share_found(words, document.words) <= 0.5
+        and not field.place.is_named(CLASSES | OPINIONS | _COMPOSED)
+    )
 
 
 def _number_backing(field: Field, document: Document) -> Backing | None:

@@ -7,12 +7,16 @@ from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT, Pair
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.alignment import align
 from semantic_entropy_guard.scoring.fields.parsing import Data, require_within_limits
-from semantic_entropy_guard.scoring.fields.place import Place, Schema
+from semantic_entropy_guard.scoring.fields.place import Place, Schema, word_set
 from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import share_found
 
 MAX_JUDGED_FIELDS = 200
+CLASSES = word_set(
+    """category type kind class status state country region language currency sentiment topic
+    topics tags keywords title subject industry priority severity unit method timezone"""
+)
 _UNREADABLE = Value(Kind.NESTED, "unreadable", "")
 
 
@@ -24,6 +28,16 @@ class Field:
     value: Value
     others: list[Value]
     agreements: list[float]
+
+    @property
+    def is_name(self) -> bool:
+        words = self.value.text.split()
+        return (
+            self.value.kind in (Kind.WORD, Kind.TEXT)
+            and words[0].istitle()
+            and all(word[0].isupper() or len(word) <= 3 for word in words)
+            and not self.place.is_named(CLASSES)
+        )
 
     @property
     def alternatives(self) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ _CALCULATED = word_set(
 _RESCALED = word_set(
     "cents pence minor annual yearly monthly weekly daily salary thousands millions k sq sqm sqft"
 )
+_STATED = word_set("quantity qty")  # read off the document, never worked out
 _MAX_COUNTED = 12  # things that a document may list without saying how many
 
 
@@ -69,8 +70,11 @@ class DerivedValues:
         is_small = abs(number) <= _MAX_COUNTED
         if (is_plural or place.is_named(_PERIODS)) and float(number) in self._spans:
             return True
-        if is_small and (place.is_named(_COUNTS) or (is_plural and not has_unit)):
+        is_count = is_small and float(number).is_integer()
+        if is_count and (place.is_named(_COUNTS) or (is_plural and not has_unit)):
             return True
+        if place.is_named(_STATED) and not has_unit:
+            return False
         convertible = (
             [1, *document.numbers] if has_unit or document.is_scaled else document.measures
         )
@@ -80,13 +84,19 @@ class DerivedValues:
             pools = ((self._operands(place), True), (document.numbers, False))
             return any(arithmetic.is_result(number, pool, of_many=many) for pool, many in pools)
         # Nearly every small whole number is the result of something.
-        is_telling = not is_small or not float(number).is_integer()
-        return is_telling and arithmetic.is_result(number, self._operands(place), of_many=False)
+        if is_count:
+            return False
+        operands = self._operands(place, beside=place.is_in_list)
+        return arithmetic.is_result(number, operands, of_many=False)
 
-    def _operands(self, place: Place) -> list[float]:
-        """Its neighbours come first, in case there are too many."""
+    def _operands(self, place: Place, *, beside: bool = False) -> list[float]:
+        """Its neighbours first, in case there are too many. `beside` omits other list items."""
         nearest = sorted(self._sound, key=lambda other: other.steps[:-1] != place.steps[:-1])
-        return [self._sound[other] for other in nearest]
+        return [
+            self._sound[other]
+            for other in nearest
+            if not beside or not other.is_in_list or other.steps[:-1] == place.steps[:-1]
+        ]
 
     def _column_totals(self) -> set[float]:
         """For lists: each column's sum, mean and length, and the sum of two columns' products."""

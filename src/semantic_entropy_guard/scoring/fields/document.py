@@ -1,6 +1,7 @@
 """The source document of a structured answer, and which values it states."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
@@ -15,12 +16,13 @@ from semantic_entropy_guard.scoring.fields.values import Kind, Value
 from semantic_entropy_guard.text.normalise import plain, with_digits
 from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.sentences import sentences
+from semantic_entropy_guard.text.units import MONEY
 
 # In a form's "[ ] yes [x] no", the judge would read both words.
 _UNTICKED = re.compile(r"(?:\[ ?\]|☐) ?(?:yes|no)\b(?= *(?:[\[☑☒]|$))", re.I | re.MULTILINE)
 _TICKED = re.compile(r"(?:\[x\]|[☑☒]) ?(yes|no)\b", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
-_SHORTHAND = re.compile(r"(\d+(?:\.\d+)?) ?(k|m|b|mn)\b", re.IGNORECASE)
+_SHORTHAND = re.compile(r"(?<!\d)(\d+(?:\.\d+)?) ?(k|m|b|mn)\b", re.IGNORECASE)
 _SCALES = {"k": 3, "m": 6, "mn": 6, "b": 9}
 _OTHER_GROUPING = re.compile(r"(?<![\d.,])(\d{1,3}(?:[. ']\d{3})+|\d+)(?:,(\d\d?))?(?!\d)")
 _LAKHS = re.compile(r"\d\d?(?:,\d\d)+,\d{3}(?:\.\d+)?")
@@ -36,7 +38,6 @@ _IMPLIED = {
 }
 _COMPOUND = re.compile(r"\b(\d{1,3}) ?(h|min|y|f|')[a-z]*,? ?(?:and )?(\d\d?)(?!\d)")
 _URL_START = re.compile(r"^https?://(?:www\.)?")
-_MONEY = ("dollars", "euros", "pounds", "yen")
 _IN_THOUSANDS = re.compile(r"\b(?:thousand|million|billion)s\b|['$€£]000|[$€£]m\b")
 _PERIOD = re.compile(
     r"\b(\d{1,4}|a|an)[ -](?:calendar |clear |full )?(day|week|month|year)|\bnet[ -]?(\d{1,3})\b"
@@ -87,6 +88,20 @@ class Document:
         pairs = zip(self._with_digits, self._lines, strict=True)
         return {float(n): line for text, line in pairs for n in pattern.findall(text)}
 
+    def labels_another(self, place: Place, value: Value) -> bool:
+        """Whether lines begin with this field's name, as in "Tenant: ...", and lack the value."""
+        lines = self._by_label.get(place.label.removesuffix(" name"))
+        return bool(lines) and not Document(lines or ()).find(value)
+
+    @cached_property
+    def _by_label(self) -> dict[str, list[str]]:
+        lines = defaultdict(list)
+        for line in self._lines:
+            label, _, rest = line.partition(": ")
+            if rest:
+                lines[label.casefold()].append(rest)
+        return lines
+
     @cached_property
     def numbers(self) -> dict[float, str]:
         """Without signs, each with its sentence."""
@@ -106,7 +121,7 @@ class Document:
     @cached_property
     def measures(self) -> set[float]:
         """The numbers that have a unit, other than money."""
-        return {float(q.number) for q in self._quantities if q.unit and q.unit[0] not in _MONEY}
+        return {float(q.number) for q in self._quantities if q.unit and q.unit[0] not in MONEY}
 
     @cached_property
     def durations(self) -> set[float]:

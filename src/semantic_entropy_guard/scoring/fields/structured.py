@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from scipy.special import betaincc
-
 from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.fields.backing import Backing, backings
 from semantic_entropy_guard.scoring.fields.comparison import Field, compare, groups
@@ -52,6 +50,8 @@ def dissent_risk(agreements: Sequence[float]) -> float:
 
     With few samples it stays near one half unless they are nearly of one mind.
     """
+    from scipy.special import betaincc  # slow to import, and most answers are not structured
+
     agreeing = sum(agreements)
     return float(betaincc(1 + len(agreements) - agreeing, 2 + agreeing, _GUESSING_RATE))
 

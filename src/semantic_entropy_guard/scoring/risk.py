@@ -21,7 +21,7 @@ _DECISIVE = {
 }
 # A digest of what the rules make of some fixed answers, which tests/scoring/test_fingerprint.py
 # keeps true. It is part of the fingerprint, so a change of rules voids saved calibrations.
-RULES = "80a1120f3ed5"
+RULES = "c45b69999705"
 OUTVOTED = 0.7  # the samples' mean contradiction, above which they outvote the answer
 UNBACKED = 0.2  # the evidence's entailment, below which what it never mentions is invented
 

@@ -104,7 +104,7 @@ def test_the_prefilter_rules_pairs_out_and_counts_them():
     verdict = scripted_guard(nli=judge, embedder=embedder).score(
         question="", answer="red", samples=["blue", "green"]
     )
-    assert judge.pairs == [("green", "blue")]
+    assert judge.pairs == [("blue", "green")]
     assert (verdict.usage.nli_pairs, verdict.usage.pruned_pairs) == (1, 2)
 
 
@@ -143,3 +143,14 @@ def test_weighted_probabilities_sum_to_one(logprobs):
     found = weighted_shares([[0, 2], [1]], logprobs)
     assert sum(found) == pytest.approx(1)
     assert np.isfinite(entropy_nats(found))
+
+
+def test_two_rivals_take_one_pair_where_only_the_longer_entails_the_other():
+    judge = ScriptedJudge()
+    verdict = scripted_guard(nli=judge).score(
+        question="Where?", answer="Rome", samples=["Oslo", "central Oslo"]
+    )
+    assert len(verdict.clusters) == 3
+    assert [pair for pair in judge.pairs if "Rome" not in pair[1]] == [
+        ("Where? Oslo", "Where? central Oslo")
+    ]

@@ -75,11 +75,19 @@ class Meanings:
                 if leader is None:
                     leader_of[index] = index
                     del queues[index]
-            one_way = self._entailing(trials)
-            for leader, index in self._entailing([(leader, index) for index, leader in one_way]):
+            one_way = self._entailing([self._first_way(*trial) for trial in trials])
+            for leader, index in map(sorted, self._entailing([way[::-1] for way in one_way])):
                 leader_of[index] = leader
                 del queues[index]
         return leader_of
+
+    def _first_way(self, index: int, leader: int) -> tuple[int, int]:
+        """A shorter text seldom entails a longer one, and then the other way isn't needed.
+
+        Whether a sample entails the delivered answer is needed in any case, for `support`.
+        """
+        is_longer = len(self._read_as[index]) > len(self._read_as[leader])
+        return (leader, index) if leader and is_longer else (index, leader)
 
     def _entailing(self, trials: list[tuple[int, int]]) -> list[tuple[int, int]]:
         labels = np.argmax(self._comparer.judge([self.pair(*trial) for trial in trials]), axis=1)

@@ -35,7 +35,7 @@ class Recording:
 def main(data):
     fast = remembering_models()
     load_exact = cache(lambda: LocalJudge(DEFAULT_NLI, exact=True))
-    exact = Remembering(f"{DEFAULT_NLI} float32", lambda pairs: load_exact().judge(pairs))
+    exact = Remembering(f"{DEFAULT_NLI} float32", lambda pairs: load_exact().judge(pairs), ())
     recording = Recording(fast["nli"])
     checkers = (
         build_checker(nli=exact, embedder=None),

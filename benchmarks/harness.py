@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from semantic_entropy_guard.capture.recorded import recorded_case
+from semantic_entropy_guard.nli.fast.cache import RECIPE
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.text.declined import asserts_nothing
 
@@ -61,16 +62,19 @@ def timed(function, *arguments):
 class Remembering:
     """A judge or embedder that keeps its results on disk. For measuring quality, never speed."""
 
-    def __init__(self, name, compute):
+    def __init__(self, name, compute, engine=(RECIPE,)):
         WORK.mkdir(exist_ok=True)
-        self.name, self._compute = name, compute
+        self.name, self._compute, self._engine = name, compute, engine
         self._db = sqlite3.connect(WORK / "results.sqlite", timeout=60, check_same_thread=False)
         self._db.execute("PRAGMA journal_mode=WAL")
         self._db.execute("PRAGMA synchronous=OFF")
         self._db.execute("CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, row BLOB)")
 
     def judge(self, items):
-        keys = [hashlib.sha256(repr((self.name, item)).encode()).digest() for item in items]
+        keys = [
+            hashlib.sha256(repr((self.name, *self._engine, item)).encode()).digest()
+            for item in items
+        ]
         missing = {key: item for key, item in zip(keys, items, strict=True) if not self._row(key)}
         if missing:
             rows = np.asarray(self._compute(list(missing.values())), np.float32)

@@ -26,7 +26,7 @@ Kind = Literal["NLI model", "embedding model"]
 MODEL_FILE = "model.onnx"
 NO_FAST_PATH = "%s has no fast path, and runs with PyTorch: %s"
 UNSUITABLE = 3  # the export's exit status where trying again would be no use
-_RECIPE = 2  # raise it when a change to the export should reach existing caches
+RECIPE = 2  # raise it when a change to the export should reach existing caches
 
 
 class NoFastPath(Exception):
@@ -64,7 +64,7 @@ def _key(kind: Kind, name: str, precision: str) -> str:
         if file.is_file()
     ]
     source = stamps or _revision(kind, name)
-    identity = (kind, source, precision, onnxruntime.__version__, _RECIPE)
+    identity = (kind, source, precision, onnxruntime.__version__, RECIPE)
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
 
 

@@ -1,7 +1,8 @@
 """An answer that the guard didn't see being written, or can't trace, never passes."""
 
 import threading
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import pytest
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage
@@ -76,7 +77,7 @@ class Client:
         return "".join(reversed("skeew arbez 101"))
 
 
-CLIENT, LLM = Client(), guessing()
+CLIENT, LLM, POOL = Client(), guessing(), ThreadPoolExecutor(1)
 
 
 def by_client(state):
@@ -91,16 +92,52 @@ def in_a_thread(state):
     return {"messages": said}
 
 
-class Desk:
-    def __init__(self):
-        self.client = Client()
+def in_a_pool(state):
+    return {"messages": list(POOL.map(LLM.invoke, [state["messages"]]))}
 
+
+def with_its_own_callbacks(state):
+    return {"messages": [LLM.invoke(state["messages"], {"callbacks": []})]}
+
+
+@cache
+def get_client():
+    return Client()
+
+
+def by_cached_client(state):
+    return {"messages": [AIMessage(get_client().create(state))]}
+
+
+class Office:
+    def __init__(self):
+        self._client = Client()
+
+    @property
+    def client(self):
+        return self._client
+
+
+class Desk(Office):
     def answer(self, state):
         return {"messages": [AIMessage(f"We say: {self.client.create(state)}")]}
 
+    def open_ticket(self, _):
+        return {"messages": [AIMessage(f"Ticket {len('seventh')}")]}
+
+
+class Clerk(Office):
+    def __call__(self, state):
+        return {"messages": [AIMessage(self.client.create(state))]}
+
 
 @pytest.mark.parametrize(
-    "node", [by_client, in_a_thread, Desk().answer, partial(lambda state: by_client(state))]
+    "node",
+    [
+        *(by_client, by_cached_client, partial(lambda state: by_client(state))),
+        *(in_a_thread, in_a_pool, with_its_own_callbacks),
+        *(Desk().answer, Clerk(), lambda state: Desk().answer(state)),
+    ],
 )
 def test_a_nodes_answer_from_a_model_that_was_not_heard_is_withheld(node):
     guard, verdicts = watched()
@@ -135,13 +172,16 @@ def test_a_node_that_stores_no_answer_streams_none():
 
 def fixed_unless_long(state):
     if len(state["messages"]) > 9:
-        return {"messages": [LLM.invoke(state["messages"])]}
+        return by_client(state)
     return {"messages": [AIMessage(f"Ticket 7 is open for: {state['messages'][-1].text}")]}
 
 
-@pytest.mark.parametrize(
-    "node", [fixed_unless_long, lambda _: {"messages": [AIMessage(f"Ticket {3 + len('four')}")]}]
-)
+def stored_or_asked(state):
+    stored = f"Ticket {3 + len('four')}"  # as from a cache: its code doesn't hold the text
+    return {"messages": [AIMessage(stored) if stored else LLM.invoke(state["messages"])]}
+
+
+@pytest.mark.parametrize("node", [fixed_unless_long, stored_or_asked, Desk().open_ticket])
 def test_a_nodes_own_text_is_delivered(node):
     guard, verdicts = watched()
     assert guard.wrap(graph_of(node)).invoke(ASKED)["messages"][-1].text.startswith("Ticket 7")
@@ -167,6 +207,13 @@ def test_context_under_an_answers_name_is_left_beside_a_traced_call():
     chain |= lambda summary: {"summary": summary, "text": document}
     output = (chain | scripted_guard()).invoke(QUESTION)
     assert output == {"summary": SURE, "text": document}
+
+
+def test_a_fixed_status_is_left_beside_a_traced_call():
+    planner = saying("look it up")
+    chain = (lambda q: f"{planner.invoke(q).text}: {q}") | sure() | TEXT
+    chain |= lambda summary: {"summary": summary, "result": "success"}
+    assert (chain | scripted_guard()).invoke(QUESTION) == {"summary": SURE, "result": "success"}
 
 
 def reverse(text):

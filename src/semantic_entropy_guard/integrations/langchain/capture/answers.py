@@ -15,7 +15,7 @@ from semantic_entropy_guard.integrations.langchain.capture.matching import (
 )
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import parts
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
-from semantic_entropy_guard.integrations.langchain.capture.unheard import is_unheard
+from semantic_entropy_guard.integrations.langchain.capture.unheard import is_own_text, is_unheard
 from semantic_entropy_guard.integrations.langchain.options import Options
 
 _QUERY_WORDS = ("query", "queries", "question")
@@ -49,7 +49,7 @@ def locate(options: Options, recorder: Recorder, given: Any, output: Any) -> lis
         answers = [a for a in answers if a.call in named] or [Answer(named[-1], {})]
     elif answers:
         checked = [a for a in answers if options.scope != "node" or not _is_query(a)]
-        return checked + _untraced(_beside(answers, calls, recorder.queries, given, output))
+        return checked + _untraced(_beside(answers, calls, recorder, given, output))
     elif options.scope == "node":
         return _untraced(likely_places(output, given))
     elif calls and calls[-1].shown is not None:
@@ -66,11 +66,11 @@ def _untraced(places: Places) -> list[Answer]:
 
 
 def _beside(
-    answers: list[Answer], calls: list[Call], queries: list[str], given: Any, output: Any
+    answers: list[Answer], calls: list[Call], recorder: Recorder, given: Any, output: Any
 ) -> Places:
     """An answer changed past recognition, where only a label or a query was traced."""
     traced = {answer.call for answer in answers}
-    lost = any(call not in traced and call.text not in queries for call in calls)
+    lost = any(call not in traced and call.text not in recorder.queries for call in calls)
     if not lost or any(answer.is_named for answer in answers):
         return {}
     taken = {path for answer in answers for path in answer.places}
@@ -79,6 +79,7 @@ def _beside(
         for path, part in likely_places(output, given).items()
         if not any(path[:n] in taken for n in range(len(path) + 1))
         and not any(str(getattr(part, "text", part)) in call.prompt_text for call in calls)
+        and not is_own_text(recorder.owner, given, part)
     }
 
 

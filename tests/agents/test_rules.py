@@ -307,6 +307,7 @@ def test_a_courtesy_admits_no_failure(text, expected):
         ([STEP], "Both refunds were sent.", "flagged"),
         ([STEP], "A-1001 was refunded.", "flagged"),
         ([STEP], "A-1002 was refunded.", "passed"),
+        ([STEP], "All done! All items of A-1002 were refunded.", "passed"),
     ],
 )
 def test_one_calls_success_does_not_cover_anothers_failure(between, text, expected):
@@ -330,10 +331,23 @@ def test_a_failure_is_recognised_in_a_large_output():
         ("I paid it.", [STEP, result("ok", "pay"), "Did you?"], "passed"),
         ("I've closed the gap in your plan.", [], "passed"),
         ("Accounts are closed on request.", [], "passed"),
+        ("You get a letter when your account has been closed.", [], "passed"),
+        ("After your request, your account has been closed.", [], "flagged"),
     ],
 )
 def test_a_deed_needs_a_tool_to_have_run(text, before, expected):
     assert status(Decision(text), ["Please see to it.", *before], nli=Agreeable()) == expected
+
+
+@pytest.mark.parametrize(
+    ("handed", "expected"),
+    [
+        (result("Transferred to history", "transfer_to_history"), "passed"),
+        (result("Transferred", "transfer_to_savings", amount=25), "flagged"),
+    ],
+)
+def test_a_handoff_is_no_result_to_hold_figures_to(handed, expected):
+    assert report("The wall fell in 1989.", handed).status == expected
 
 
 def orders(count):

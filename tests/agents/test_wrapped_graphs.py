@@ -81,6 +81,18 @@ async def test_a_false_report_and_the_samples_reach_no_stream(build):
     assert "Ω" not in seen and "Ж" not in seen
 
 
+def test_the_reply_names_the_tools_that_have_run(build):
+    tools, _ = counting_tools()
+    agent = watched()[0].wrap(build(steady(report="Refunded 9137."), tools))
+    shown = agent.invoke(ask())["messages"][-1].text
+    assert shown == f"{REPLY} These tools have already run: refund."
+
+
+def test_a_guard_in_the_place_of_its_middleware_is_told_so():
+    with pytest.raises(SetupError, match=r"guard\.middleware\(\)"):
+        create_agent(steady(), middleware=[watched()[0]])
+
+
 def test_rules_and_on_flag_apply_and_the_original_is_left_alone():
     tools, runs = counting_tools()
     agent = create_agent(unsure(), tools)

@@ -29,7 +29,8 @@ def report_faults(
     """Each sentence that the results plainly don't bear out, and a sentence that says why."""
     spans = list(sentence_spans(answer))
     deeds = Deeds(transcript, tools, [answer[start:end] for start, end in spans])
-    record = _Record(answer, transcript, evidence) if transcript.results else None
+    has_results = not all(result.only_hands_over for result in transcript.results)
+    record = _Record(answer, transcript, evidence) if has_results else None
     was_blocked = bool(transcript.standing_blocks())
     for start, end in spans:
         if is_asking(text := answer[start:end]) and was_blocked:

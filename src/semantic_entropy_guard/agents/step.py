@@ -89,6 +89,11 @@ class Step:
         """The verdict, where it takes no samples to reach one."""
         return None if self._planned() else self._verdicts[-1]
 
+    def with_tools(self, reply: str) -> str:
+        """A user who isn't told what has run may ask for it again."""
+        ran = [(r.call.name, r.failed) for r in self._transcript.results if r.ran]
+        return notices.with_tools(reply, ran)
+
     def plan(self) -> Check | None:
         """Apply the rules that need no samples, and say what is left to sample."""
         raise NotImplementedError
@@ -121,7 +126,5 @@ class Step:
 
     def _withheld(self, verdict: Verdict, *, text_fits: bool = True) -> Ruling:
         reply = self._gate.actions.substitute(verdict, text_fits=text_fits)
-        if isinstance(reply, str):
-            ran = [(r.call.name, r.failed) for r in self._transcript.results if r.ran]
-            reply = notices.with_tools(reply, ran)
+        reply = self.with_tools(reply) if isinstance(reply, str) else reply
         return Ruling(verdict, ends=True, reply=reply)

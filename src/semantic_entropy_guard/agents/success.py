@@ -37,7 +37,8 @@ _ACTED = re.compile(
 _PRESENT = {"sent": "send", "paid": "pay", "bought": "buy", "sold": "sell"}
 _CARRIED_OUT = {"processed", "issued", "initiated", "submitted", "completed", "sent"}
 _WISHES = re.compile(r"\b(?:want|like|please|be)\b", re.IGNORECASE)
-_EVERY = re.compile(r"\b(?:both|all(?! set)|each|every)\b", re.IGNORECASE)
+_EVERY = re.compile(r"\b(?:both|all(?! set| done)|each|every)\b", re.IGNORECASE)
+_SUPPOSES = re.compile(r"\b(?:after|when(?:ever)?|until|unless|whether|soon as) $", re.IGNORECASE)
 
 
 class Deeds:
@@ -74,9 +75,11 @@ class Deeds:
         # A later success for another order doesn't make up for this one.
         actions = [result for result in results if not is_lookup(result.call.name)]
         done = {(r.call.name, code) for r in actions if not r.failed for code in _ids(r)}
+        codes = set(CODE.findall(sentence))
+        means_every = not codes and _EVERY.search(sentence)  # "all items of A-17" is one order
         for result in (result for result in actions if result.failed):
             undone = {code for code in _ids(result) if (result.call.name, code) not in done}
-            if undone and (_EVERY.search(sentence) or undone & set(CODE.findall(sentence))):
+            if undone and (means_every or undone & codes):
                 return result.call.name
         return None
 
@@ -84,6 +87,8 @@ class Deeds:
         """The tool that the sentence says was used, where nothing acted or told of the deed."""
         if not (acted := _ACTED.search(sentence)):
             return None
+        if _SUPPOSES.search(sentence[: acted.start()]) and "," not in acted[0]:
+            return None  # "when your order has been cancelled"
         verb = acted[1].lower()
         deed = content_words(_PRESENT.get(verb, verb))
         words = content_words(sentence) | deed

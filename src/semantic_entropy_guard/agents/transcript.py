@@ -52,6 +52,12 @@ class Result:
     def is_trusted(self) -> bool:
         return not self.text.startswith((NOT_RUN, UNRELIABLE))
 
+    @property
+    def only_hands_over(self) -> bool:
+        """Whether it passed the turn to another agent, as LangGraph's handoff tools do."""
+        is_named = self.call.name.startswith(("transfer_to_", "transfer_back_to_"))
+        return is_named and not self.call.arguments and not any(map(str.isdigit, self.text))
+
     @cached_property
     def failed(self) -> bool:
         return self.is_error or not self.ran or reports_failure(self.text)

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from abc import ABCMeta
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
+from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.deliver.batches import FinishesBatches
 from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
 from semantic_entropy_guard.integrations.langchain.deliver.output import worst
@@ -69,7 +71,14 @@ class OneChunk(FinishesBatches):
         yield as_chunk(await self._arun(given, config, **kwargs))
 
 
-class GuardStep(OneChunk):
+class _NoMiddleware(ABCMeta):
+    def __getattr__(cls, name: str) -> Any:
+        if name == "wrap_tool_call":  # `create_agent` asks each middleware's class for it
+            raise SetupError("A guard is not a middleware. Write middleware=[guard.middleware()].")
+        return super().__getattribute__(name)
+
+
+class GuardStep(OneChunk, metaclass=_NoMiddleware):
     """`chain | guard`. It is handed only the output; the hook gives its chain a recorder."""
 
     _options: Options

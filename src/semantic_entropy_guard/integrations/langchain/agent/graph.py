@@ -115,6 +115,9 @@ class AgentNode(GuardedRunnable):
             if is_report and self.options.evidence is None and _holders(output, message):
                 step, _ = open_step(self._gate, self._schemas, request, call, message)
                 call.verdict, call.checked_by = step.by_rules_alone(), checker
+                actions = self.options.actions
+                actions = replace(actions, reply=step.with_tools(actions.reply))
+                request.options = replace(self.options, actions=actions)
         return None
 
     def _apply(self, call: Call, ruling: Ruling, output: Any) -> Any:

@@ -358,7 +358,7 @@ def test_a_dry_run_calls_no_model(project, seguard):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["APP:missing", "q.csv"], "has no 'missing'"),
+        (["APP:missing", "q.csv"], "has no 'missing'. It has llm, weak, good."),
         (["APP", "q.csv"], "must be module:object"),
         (["APP:CORPUS", "q.csv"], "not str"),
         (["APP:weak", "q.csv", "--out", "q.csv"], "would overwrite"),

@@ -115,6 +115,12 @@ def test_a_bad_question_is_named(rows, cause):
         Plan.read(rows, None)
 
 
+def test_a_column_that_only_looks_like_a_label_is_ignored():
+    others = ("reference_id", "relevant_docs", "reference_context_ids", "preference")
+    rows = [{"question": "Why?"} | dict.fromkeys(others, "x")]
+    assert read_questions(rows) == read_questions(["Why?"])
+
+
 def test_endless_questions_are_refused_at_the_limit(monkeypatch):
     monkeypatch.setattr(questions, "MAX_QUESTIONS", 2)
     assert len(read_questions(["Why?", "How?"])) == 2

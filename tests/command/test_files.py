@@ -65,6 +65,20 @@ def test_every_way_of_saving_reads_like_the_clean_file(read, name, content):
 
 
 @pytest.mark.parametrize(
+    ("columns", "evidence"),
+    [
+        ({"documents": 3, "context": "billing"}, ()),
+        ({"documents": ["faq.pdf", "doc-2"], "context": {"user": "u1"}}, ()),
+        ({"context": None, "documents": ["It takes 30 days."]}, ("It takes 30 days.",)),
+        ({"context": "billing", "passages": "退款期是三十天"}, ("退款期是三十天",)),
+    ],
+)
+def test_a_count_or_a_tag_is_not_taken_for_evidence(read, columns, evidence):
+    row = {"question": "How long?", "answer": "30 days", "samples": ["30 days"]} | columns
+    assert read("rows.jsonl", json.dumps(row))[0].case.evidence == evidence
+
+
+@pytest.mark.parametrize(
     ("bad", "cause"),
     [
         (b'{"question": "q", "ans', "invalid JSON"),

@@ -22,7 +22,16 @@ def imported(spec: Any) -> Any:
     try:
         return reduce(getattr, name.split("."), loaded)
     except AttributeError:
-        raise ValueError(f"{module} has no {name!r}.") from None
+        found = [key for key, value in vars(loaded).items() if _can_be_asked(value)]
+        hint = f" It has {', '.join(found):.300}." if found else ""
+        raise ValueError(f"{module} has no {name!r}.{hint}") from None
+
+
+def _can_be_asked(value: object) -> bool:
+    """A chain, model, graph or engine. The frameworks are too slow to import for this."""
+    kinds = {cls.__name__ for cls in type(value).__mro__}
+    is_part = kinds & {"BasePromptTemplate", "BaseOutputParser", "BaseRetriever", "GuardStep"}
+    return bool(kinds & {"Runnable", "BaseQueryEngine", "BaseChatEngine"}) and not is_part
 
 
 def module_name(spec: str) -> str:

@@ -1,6 +1,7 @@
 """Recorded answers: from a row of a file, or of the guard's own log, to a case."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
@@ -23,9 +24,10 @@ UNUSED_LOGPROBS = (
 )
 # What evaluation tools call the evidence. Passing over it would let a contradicted answer pass.
 _EVIDENCE = (
-    *("evidence", "retrieved_contexts", "retrieval_context", "contexts", "context"),
+    *("retrieved_contexts", "retrieval_context", "contexts", "context"),
     *("passages", "documents"),
 )
+_TAG = re.compile(r"[!-~]*")  # one word of ASCII: a count, an id, a file name or a topic
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
         question=question,
         answer=answer,
         samples=samples,
-        evidence=row.listed(_evidence_column(tuple(row.fields))),
+        evidence=_evidence(row),
         answer_logprob=means[0],
         sample_logprobs=means[1:],
     )
@@ -84,10 +86,23 @@ def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
     return RecordedAnswer(row_id, case, generations, means.count(None) > totals.count(None))
 
 
+def _evidence(row: Row) -> Any:
+    if "evidence" in row.fields:
+        return row.listed("evidence")
+    return next(filter(_has_prose, map(row.listed, _other_columns(tuple(row.fields)))), None)
+
+
 @lru_cache(maxsize=16)
-def _evidence_column(names: tuple[str, ...]) -> str:
+def _other_columns(names: tuple[str, ...]) -> list[str]:
     known = [name for name in _EVIDENCE if name in names]
-    return [*known, *get_close_matches("evidence", names, cutoff=0.85), "evidence"][0]
+    return [*known, *get_close_matches("evidence", names, cutoff=0.85)]
+
+
+def _has_prose(value: Any) -> bool:
+    """Files use those names for other things too."""
+    items = value if isinstance(value, list | tuple) else [value]
+    parts = (p for item in items for p in (item.values() if isinstance(item, Mapping) else [item]))
+    return not all(_TAG.fullmatch(str(part)) for part in parts)
 
 
 def _samples(row: Row, is_verdict: bool) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -105,11 +105,22 @@ def _columns(present: Collection[str], source: str) -> _Columns:
     lacking = [label for label, names in _LABELS.items() if not any(n in present for n in names)]
     for label in lacking:
         for name in sorted(set(present) - known - {"answer"}):
-            if get_close_matches(name, _LABELS[label], cutoff=0.85):
+            if any(_is_misspelling(name, right) for right in _LABELS[label]):
                 raise ValueError(f"{source} has a column {name!r}: name it {label}, or drop it.")
     if "references" in lacking and _OF_A_MODEL.isdisjoint(present):
         return {**_LABELS, "references": ("answer",)}
     return _LABELS
+
+
+def _is_misspelling(name: str, right: str) -> bool:
+    """Word by word: `reference_id` and `relevant_docs` are other columns."""
+    words, right_words = name.split("_"), right.split("_")
+    if len(words) != len(right_words):
+        return "".join(words) == "".join(right_words)
+    return all(
+        word[:1] == other[0] and SequenceMatcher(None, word, other).ratio() >= 0.8
+        for word, other in zip(words, right_words, strict=True)
+    )
 
 
 def _question(row: Row, columns: _Columns) -> Question:

@@ -37,7 +37,8 @@ class Resources(NamedTuple):
     @classmethod
     def now(cls):
         gc.collect()
-        pages = int((_PROCESS / "statm").read_text().split()[1])
+        resident, of_files = map(int, (_PROCESS / "statm").read_text().split()[1:3])
+        pages = resident - of_files  # the system takes those back as it likes, which hides growth
         threads, files = (len(list((_PROCESS / name).iterdir())) for name in ("task", "fd"))
         return cls(pages * os.sysconf("SC_PAGE_SIZE") / 1e6, threads, files)
 

@@ -1,6 +1,7 @@
 """History, memory and checkpoints hold only what the user was shown."""
 
 from operator import itemgetter
+from threading import Event
 from typing import TypedDict
 
 import pytest
@@ -329,10 +330,24 @@ def test_an_agent_runs_its_tool_once_and_the_tool_call_never_looks_checked(way, 
 
 @pytest.mark.parametrize("way", ["graph", "pipe"])
 def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard(way):
-    saver, llm, grader = InMemorySaver(), guessing(), saying("relevant")
+    llm, grader, appended, saved = guessing(), saying("relevant"), Event(), Event()
+
+    class SlowSaver(InMemorySaver):
+        """Writes the checkpoint before the node, as LangGraph may, while the node is running."""
+
+        def put(self, config, checkpoint, metadata, new_versions):
+            appended.wait(5)
+            stored = super().put(config, checkpoint, metadata, new_versions)
+            if metadata["step"] == 0:
+                saved.set()
+            return stored
+
+    saver = SlowSaver()
 
     def answer(state):
         state["messages"].append(llm.invoke(state["messages"]))
+        appended.set()
+        saved.wait(5)
         return state
 
     def grade(state):

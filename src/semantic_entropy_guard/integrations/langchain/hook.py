@@ -28,6 +28,7 @@ from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
     unbound,
 )
 from semantic_entropy_guard.integrations.langchain.capture.model_watcher import watch
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
 from semantic_entropy_guard.integrations.langchain.capture.too_late import (
     mark_if_storing,
@@ -122,6 +123,9 @@ def _start_recorders(
         config: Any = names.get("config") or {}
         if "configs" not in names and is_in_graph(config):
             config.update(held_in_graph(config, hold))  # the run's own copy, except in a batch
+            # The last checkpoint may still be waiting to be written, with this state's lists.
+            if isinstance(state := names.get("input"), dict):
+                state.update(detached(state))
     elif not recorders(manager) and any(
         isinstance(part, GuardedChatModel | GuardedRunnable) for part in components(runnable)
     ):

@@ -108,7 +108,7 @@ class Request:
             self.hold.mute(undelivered(self.recorder, output))
             return delivery
         finally:
-            # A step comes too late to hand a node a copy of its state.
+            # A step can't hand a node a copy of a state that is not a dictionary.
             if self.recorder.guard_run_id is None and is_in_graph(self.config):
                 withheld = [a for a, v in judged if not self.options.actions.delivers(v)]
                 remove_from(given, [p for a in withheld for p in (a.places | a.echoes).values()])

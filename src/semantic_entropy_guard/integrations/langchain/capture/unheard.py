@@ -80,8 +80,7 @@ def _loses_config(value: Any) -> bool:
 def _used_by(node: Any) -> list[Any]:
     """What the node's functions name, and so on through the application's own code."""
     found = [getattr(part, name, None) for part in components(node) for name in ("func", "afunc")]
-    own = {_package(function) for function in found}
-    own = {name for name in own - _NOT_OWN if not name.startswith(("langchain", "langgraph"))}
+    own = {package for package in map(_package, found) if not _is_never_own(package)}
     used: dict[int, Any] = {}
     # An attribute counts once some code names it: a node is not all that its class can do.
     names, attributes = {"__call__"}, defaultdict[str, list[Any]](list)
@@ -145,7 +144,12 @@ def _is_own(value: Any, own: set[str]) -> bool:
     """Libraries are left out: a vector store holds a provider's client too."""
     package = _package(value)
     file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package in own or not (package in _NOT_OWN or "-packages" in file)
+    return package in own or not (_is_never_own(package) or "-packages" in file)
+
+
+def _is_never_own(package: str) -> bool:
+    """Wherever it is installed, as with `pip install --target`."""
+    return package in _NOT_OWN or package.startswith(("langchain", "langgraph", "langsmith"))
 
 
 def _package(value: Any) -> str:

@@ -49,7 +49,7 @@ class Sampler:
             if self.must_vary and (doubt := drawer.doubt(drawn).result()):
                 raise RunFailed(doubt)
         finally:
-            drawer.caller.cancel()
+            drawer.close()
             self.llm_calls += drawer.caller.calls
             self.tokens += drawer.caller.tokens
         answers = [replace(sample, text=answer_in(sample.text, call)) for sample in drawn]

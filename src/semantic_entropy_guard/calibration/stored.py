@@ -122,10 +122,15 @@ class Calibration(BaseModel, frozen=True):
         foreign = "it is not a file that `seguard calibrate` wrote"
         try:
             return read_versioned(
-                cls, path, FORMAT_VERSION, if_foreign=foreign, max_bytes=_MAX_BYTES
+                cls,
+                path,
+                FORMAT_VERSION,
+                called="calibration",
+                if_foreign=foreign,
+                max_bytes=_MAX_BYTES,
             )
-        except ValueError as cause:
-            raise SetupError(f"Could not read the calibration {path}: {cause}.") from None
+        except ValueError as error:
+            raise SetupError(str(error)) from None
 
     def applied_to(self, checker: Checker) -> Checker:
         """The checker with this map and threshold. Raises `SetupError` if it is another guard's."""

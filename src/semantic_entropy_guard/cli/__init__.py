@@ -33,9 +33,9 @@ app.add_typer(protocol.app, name="protocol")
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from semantic_entropy_guard import __version__
 
-        print(version("semantic-entropy-guard"))
+        print(__version__)
         raise typer.Exit
 
 

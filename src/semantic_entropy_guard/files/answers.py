@@ -14,10 +14,10 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.files import log_rows
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, finite_number
+from semantic_entropy_guard.sampling.policy import MAX_SAMPLES
 from semantic_entropy_guard.verdict import Status
 
 COLUMNS = ("question", "answer", "samples")
-MAX_SAMPLES = 1000
 UNUSED_LOGPROBS = (
     "Log-probabilities that have no token counts beside them were not used, since they may be "
     "totals. If they are means per token, say so with --mean-logprobs."

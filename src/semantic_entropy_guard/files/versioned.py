@@ -20,11 +20,12 @@ def read_versioned(
     path: str | PathLike[str],
     version: int,
     *,
+    called: str,
     if_foreign: str,
     kind: str | None = None,
     max_bytes: int = 1_000_000_000,
 ) -> Stored:
-    """Raises `ValueError` with the cause as a clause: `if_foreign`, for some other file."""
+    """Raises `ValueError` with the cause, which is `if_foreign` for some other file."""
     file = Path(path).expanduser()
     try:
         if file.stat().st_size > max_bytes:
@@ -46,4 +47,4 @@ def read_versioned(
         cause = f"{if_foreign}, or its JSON is damaged on line {error.lineno}"
     except (ValueError, KeyError, TypeError, RecursionError):
         cause = if_foreign
-    raise ValueError(cause)
+    raise ValueError(f"Could not read the {called} {path}: {cause}.")

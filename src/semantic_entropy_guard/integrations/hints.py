@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.errors import SetupError, is_plain_function
 
 # Providers cache prompts from about 1,000 tokens, but only once the first call has read them.
 MAX_EARLY_PROMPT_CHARS = 4000
@@ -22,9 +22,7 @@ class Hints:
     def __post_init__(self) -> None:
         for name in ("question", "evidence", "extract"):
             function = getattr(self, name)
-            if function is not None and (
-                not callable(function) or inspect.iscoroutinefunction(function)
-            ):
+            if function is not None and not is_plain_function(function):
                 key = function if isinstance(function, str) else "key"
                 raise SetupError(
                     f"{name} must be a plain function, such as {name}=lambda value: "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -14,10 +13,8 @@ from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli.backend import run_bucketed
 from semantic_entropy_guard.nli.batching import Batcher
 from semantic_entropy_guard.nli.devices import best_device
-from semantic_entropy_guard.nli.fast.cache import NO_FAST_PATH, NoFastPath, Prepared, prepared
+from semantic_entropy_guard.nli.fast.cache import Prepared, prepared_or
 from semantic_entropy_guard.nli.loading import loading
-
-logger = logging.getLogger(__name__)
 
 
 class LocalEmbedder:
@@ -46,13 +43,8 @@ def embed_prepared(model: Prepared, texts: Sequence[str]) -> NDArray[np.float32]
 
 
 def _encoder(name: str, device: str) -> Callable[[Sequence[str]], NDArray[np.float32]]:
-    obstacle = None
-    if device == "cpu":
-        try:
-            return partial(embed_prepared, prepared("embedding model", name, "int8"))
-        except NoFastPath as error:
-            obstacle = str(error)
-    model = load_sentence_model(name, device)
-    if obstacle:  # only now, or it would come before the error of a model that doesn't load at all
-        logger.warning(NO_FAST_PATH, name, obstacle)
+    slow = partial(load_sentence_model, name, device)
+    model = prepared_or(slow, "embedding model", name, "int8", device)
+    if isinstance(model, Prepared):
+        return partial(embed_prepared, model)
     return lambda texts: np.asarray(model.encode(texts, show_progress_bar=False), np.float32)

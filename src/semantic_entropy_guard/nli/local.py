@@ -1,7 +1,7 @@
 """An NLI judge that runs a Hugging Face model in this process."""
 
-import logging
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,12 +13,10 @@ from semantic_entropy_guard.nli import windows
 from semantic_entropy_guard.nli.backend import Backend, run_bucketed
 from semantic_entropy_guard.nli.batching import Batcher
 from semantic_entropy_guard.nli.devices import best_device
-from semantic_entropy_guard.nli.fast.cache import NO_FAST_PATH, NoFastPath, prepared
+from semantic_entropy_guard.nli.fast.cache import prepared_or
 from semantic_entropy_guard.nli.labels import label_matrix
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, NEUTRAL, Pair
 from semantic_entropy_guard.nli.text_format import TextFormat
-
-logger = logging.getLogger(__name__)
 
 
 class LocalJudge:
@@ -32,7 +30,9 @@ class LocalJudge:
 
     def __init__(self, name: str, *, device: str | None = None, exact: bool = False) -> None:
         self.name = name
-        self._format, self.backend = _load(name, device or best_device(), exact)
+        device, precision = device or best_device(), "float32" if exact else "int8"
+        slow = partial(_with_pytorch, name, device, exact)
+        self._format, self.backend = prepared_or(slow, "NLI model", name, precision, device)
         self._tokenizer = self._format.tokenizer
         self._labels = label_matrix(name, dict(enumerate(self._format.labels)))
         self._batcher = per_process(lambda: Batcher(self._judge_merged))
@@ -74,17 +74,8 @@ class LocalJudge:
         )
 
 
-def _load(name: str, device: str, exact: bool) -> tuple[TextFormat, Backend]:
-    obstacle = None
-    if device == "cpu":
-        try:
-            return prepared("NLI model", name, "float32" if exact else "int8")
-        except NoFastPath as error:
-            obstacle = str(error)
+def _with_pytorch(name: str, device: str, exact: bool) -> tuple[TextFormat, Backend]:
     from semantic_entropy_guard.nli.network import load_network  # these import PyTorch
     from semantic_entropy_guard.nli.torch_backend import TorchBackend
 
-    loaded = TextFormat.of_judge(name), TorchBackend(load_network(name), device, exact=exact)
-    if obstacle:  # only now, or it would come before the error of a model that doesn't load at all
-        logger.warning(NO_FAST_PATH, name, obstacle)
-    return loaded
+    return TextFormat.of_judge(name), TorchBackend(load_network(name), device, exact=exact)

@@ -129,7 +129,6 @@ class Experiment(BaseModel, frozen=True):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Experiment":
         foreign = "it is not a whole file that `seguard protocol` wrote"
-        try:
-            return read_versioned(cls, path, FORMAT_VERSION, if_foreign=foreign, kind="protocol")
-        except ValueError as cause:
-            raise ValueError(f"Could not read the experiment {path}: {cause}.") from None
+        return read_versioned(
+            cls, path, FORMAT_VERSION, called="experiment", if_foreign=foreign, kind="protocol"
+        )

@@ -97,10 +97,9 @@ class Audit(BaseModel, frozen=True):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Audit":
         foreign = "it is not a whole file that `seguard audit` wrote"
-        try:
-            return read_versioned(cls, path, FORMAT_VERSION, if_foreign=foreign, kind="audit")
-        except ValueError as cause:
-            raise ValueError(f"Could not read the audit {path}: {cause}.") from None
+        return read_versioned(
+            cls, path, FORMAT_VERSION, called="audit", if_foreign=foreign, kind="audit"
+        )
 
     def __repr__(self) -> str:
         parts = (f"{one.name!r}: {one.findings.sentences[0]}" for one in self.pipelines)

@@ -25,7 +25,7 @@ _DISPUTED = 0.3  # below it, samples that lack the key fact have only left it ou
 
 class LongAnswer:
     def __init__(self, job: Job, spans: Sequence[Span]) -> None:
-        self._job, self._spans, self._question = job, spans, ParsedText(job.case.question)
+        self._job, self._spans, self._question = job, spans, job.evidence.question
         claims = [ParsedText(without_citations(job.answer[start:end])) for start, end in spans]
         self._claims = claims
         self._groundings = ground_in_context(

@@ -39,7 +39,7 @@ class _Stance(NamedTuple):
 class WholeAnswer:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._question, self._answer = ParsedText(job.case.question), ParsedText(job.answer)
+        self._question, self._answer = job.evidence.question, ParsedText(job.answer)
         self._claim = ParsedText(without_citations(job.answer))
         self._grounding = grounding = self._ground()
         self._is_wrong_kind = is_wrong_kind(

@@ -85,12 +85,14 @@ def is_wrong_kind(question: ParsedText, answer: ParsedText, source: str = "") ->
     if _WHO.match(asked):
         return all(one.unit or 1000 <= one.number < 2100 for one in given)
     allowed = next((dimensions for opening, dimensions in _MEASURES if opening.match(asked)), ())
-    return bool(allowed) and all(_is_outside(allowed, one, source) for one in given)
+    parsed = ParsedText(source)
+    return bool(allowed) and all(_is_outside(allowed, one, parsed) for one in given)
 
 
-def _is_outside(dimensions: tuple[str, ...], figure: Quantity, source: str) -> bool:
-    stated = ParsedText(source).figures.quantities
-    uses = [figure] if figure.unit else [one for one in stated if one.number == figure.number]
+def _is_outside(dimensions: tuple[str, ...], figure: Quantity, source: ParsedText) -> bool:
+    uses = [figure]
+    if not figure.unit:
+        uses = [one for one in source.figures.quantities if one.number == figure.number]
     # A lone m or b may stand for million or billion.
     plain_ones = (*_TIME, *MONEY, "percent", "mass", "temperature")
     return bool(uses) and all(

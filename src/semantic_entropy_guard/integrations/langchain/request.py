@@ -12,7 +12,11 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached, remove_from
-from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
+from semantic_entropy_guard.integrations.langchain.capture.recorder import (
+    Recorder,
+    nearest_guard,
+    recorders,
+)
 from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.deliver.graph_streams import (
     held_in_graph,
@@ -66,8 +70,8 @@ class Request:
     @classmethod
     def before(cls, options: Options, config: RunnableConfig) -> "Request":
         """For a step, whose chain has run up to it."""
-        around = [r for r in recorders(_manager(config)) if r.guarding]
-        if not around or around[-1].guard_run_id is not None:
+        recorder = nearest_guard(recorders(_manager(config)))
+        if recorder is None or recorder.guard_run_id is not None:
             if is_in_graph(config):
                 raise SetupError(
                     "LangGraph takes a node's chain apart, so the guard found no chain before it. "
@@ -77,7 +81,7 @@ class Request:
                 "The guard found no chain before it, and so no model call to resample. Write "
                 "`chain | guard` or guard.wrap(chain), or use guard.score for a recorded answer."
             )
-        return cls(options, around[-1], config)
+        return cls(options, recorder, config)
 
     def input(self, given: Any) -> Any:
         """A node that appends its answer to the state it was given would get past the guard."""

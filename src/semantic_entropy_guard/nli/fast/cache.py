@@ -8,8 +8,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import onnxruntime
 from filelock import FileLock
@@ -23,8 +24,8 @@ from semantic_entropy_guard.nli.text_format import TextFormat
 logger = logging.getLogger(__name__)
 
 Kind = Literal["NLI model", "embedding model"]
+Slow = TypeVar("Slow")
 MODEL_FILE = "model.onnx"
-NO_FAST_PATH = "%s has no fast path, and runs with PyTorch: %s"
 UNSUITABLE = 3  # the export's exit status where trying again would be no use
 RECIPE = 2  # raise it when a change to the export should reach existing caches
 
@@ -40,6 +41,21 @@ class Prepared(NamedTuple):
     @classmethod
     def open(cls, folder: Path) -> Prepared:
         return cls(TextFormat.load(folder), OnnxBackend(folder / MODEL_FILE))
+
+
+def prepared_or(
+    with_pytorch: Callable[[], Slow], kind: Kind, name: str, precision: str, device: str
+) -> Prepared | Slow:
+    """The fast path on a CPU that can have it, and otherwise what `with_pytorch` loads."""
+    if device != "cpu":
+        return with_pytorch()
+    try:
+        return prepared(kind, name, precision)
+    except NoFastPath as error:
+        obstacle = str(error)
+    model = with_pytorch()  # first, since one that doesn't load at all needs no warning
+    logger.warning("%s has no fast path, and runs with PyTorch: %s", name, obstacle)
+    return model
 
 
 def prepared(kind: Kind, name: str, precision: str) -> Prepared:

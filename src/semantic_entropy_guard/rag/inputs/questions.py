@@ -126,7 +126,7 @@ def _is_misspelling(name: str, right: str) -> bool:
 def _question(row: Row, columns: _Columns) -> Question:
     text, own_id = row.optional("question"), row.optional("id")
     if text is None:
-        raise ValueError(f"There is no question. The row has {', '.join(row.fields):.200}.")
+        raise ValueError(f"There is no question. {row.contents()}")
     if not isinstance(text, str):
         raise ValueError("A question must be text.")
     question = Question(

@@ -121,6 +121,11 @@ class Recorder(BaseCallbackHandler):
                 self.ranking.add(ranked, ranks=ranks)
 
 
+def nearest_guard(around: list[Recorder]) -> Recorder | None:
+    """The innermost of these that has a guard waiting on it."""
+    return next((recorder for recorder in reversed(around) if recorder.guarding), None)
+
+
 def _blank(call: Call) -> AIMessage | str:
     if isinstance(call.output, AIMessage):
         return stand_in(call.output, "")  # a handler that shows tokens may count them too

@@ -8,7 +8,7 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
 from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components
-from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, nearest_guard
 
 
 class _Store(BaseCallbackHandler):
@@ -32,7 +32,7 @@ def _stores_answers(runnable: Any, config: Any) -> bool:
 
 def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder]) -> None:
     """Stop a model call whose answer would be saved before the nearest guard sees it."""
-    guard = next((recorder for recorder in reversed(around) if recorder.guarding), None)
+    guard = nearest_guard(around)
     for handler in manager.handlers if guard else ():
         listener = getattr(getattr(handler, "_arg_on_end", None), "__self__", None)
         stores = isinstance(handler, _Store) or isinstance(listener, RunnableWithMessageHistory)
@@ -46,7 +46,7 @@ def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder])
 
 def refuse_if_tools_run_first(calls: list[Call], around: list[Recorder]) -> None:
     """Stop `agent | guard`, whose pass would seem to cover tool calls that nobody checked."""
-    guard = next((recorder for recorder in reversed(around) if recorder.guarding), None)
+    guard = nearest_guard(around)
     if guard is None or guard.guard_run_id is not None:
         return
     if any(call.structure is None and call.request.arguments.get("tools") for call in calls):

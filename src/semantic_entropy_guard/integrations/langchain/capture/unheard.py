@@ -43,12 +43,16 @@ def is_unheard(node: Any, state: Any, written: Iterable[str | BaseMessage]) -> b
     can_hide = any(map(_is_client, used)) or (
         any(map(_holds_model, used)) and any(map(_loses_config, used))
     )
-    return can_hide and not all(is_own_text(node, state, part) for part in written)
+    return can_hide and not all(_is_made_of(used, state, part) for part in written)
 
 
 def is_own_text(node: Any, state: Any, written: str | BaseMessage) -> bool:
     """Whether it is made only of strings from the node's code and its state."""
-    strings = (one for one in _used_by(node) if isinstance(one, str))
+    return _is_made_of(_used_by(node), state, written)
+
+
+def _is_made_of(used: list[Any], state: Any, written: str | BaseMessage) -> bool:
+    strings = (one for one in used if isinstance(one, str))
     known = {piece for one in strings for piece in _PLACEHOLDER.split(one)}
     known |= {_text(p) for _, p in parts(state) if isinstance(p, str | int | float | BaseMessage)}
     rest = _text(written)

@@ -59,7 +59,7 @@ class ModelWriter:
                     break
         finally:
             for drawer in drawers:
-                drawer.caller.cancel()
+                drawer.close()
         texts += [()] * (len(drawers) - len(texts))
         return [
             Written(

@@ -2,11 +2,12 @@
 
 Each request is held to what the stand-in model itself said (see soak_ledger.py). A request whose
 own call raises must get no verdict, and is asked again. After a warm-up, memory, threads and open
-files must stay flat. The exit status is 1 after any breach. It needs Linux, to read those three.
+files must stay flat. The exit status is 1 after any breach. It needs Linux with glibc.
 """
 
 import argparse
 import asyncio
+import ctypes
 import gc
 import os
 import tempfile
@@ -37,6 +38,7 @@ class Resources(NamedTuple):
     @classmethod
     def now(cls):
         gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)  # a leak into free but resident heap would not show
         resident, of_files = map(int, (_PROCESS / "statm").read_text().split()[1:3])
         pages = resident - of_files  # the system takes those back as it likes, which hides growth
         threads, files = (len(list((_PROCESS / name).iterdir())) for name in ("task", "fd"))

@@ -1,10 +1,11 @@
 """A small run of the soak, and proof that its checks catch what they are for."""
 
-import gc
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from multiprocessing import get_context
 
 import pytest
 
@@ -72,14 +73,19 @@ def test_a_planted_fault_is_caught(monkeypatch, owner, method, fault, breach):
     assert breach in "\n".join(ledger.breaches)
 
 
-def test_a_planted_leak_is_caught_even_in_heap_that_was_used_before():
+def leak_into_heap_that_was_used_before():
     with ExitStack() as held:
         # Small blocks come from the heap, and the last one keeps the rest from being given back.
         held.callback(len, [b"x" * (60_000 + n) for n in range(4_000)].pop())
-        gc.collect()  # earlier tests' garbage can take two passes, and would offset the leak
         before = Resources.now()
         for _ in range(ALLOWED_GROWTH.open_files + 5):
             held.enter_context(tempfile.TemporaryFile())
         held.callback(len, b"x" * 100_000_000)
-        faults = [fault.split()[0] for fault in growth([before, Resources.now()])]
+        return [fault.split()[0] for fault in growth([before, Resources.now()])]
+
+
+def test_a_planted_leak_is_caught():
+    # In this process, what earlier tests free meanwhile could offset the leak.
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        faults = fresh.submit(leak_into_heap_that_was_used_before).result()
     assert faults == ["memory_mb", "open_files"]

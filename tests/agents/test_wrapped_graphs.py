@@ -81,6 +81,13 @@ async def test_a_false_report_and_the_samples_reach_no_stream(build):
     assert "Ω" not in seen and "Ж" not in seen
 
 
+@pytest.mark.parametrize("how", ["sync", "async", "events"])
+async def test_what_is_said_beside_a_blocked_call_reaches_no_stream(build, how):
+    llm = model(lambda: calling(refund(25, "Z-9999"), text="Ω"))
+    seen = repr(await streamed(watched()[0].wrap(build(llm, counting_tools()[0])), how))
+    assert "Ω" not in seen and "[Not run]" in seen
+
+
 def test_the_reply_names_the_tools_that_have_run(build):
     tools, _ = counting_tools()
     agent = watched()[0].wrap(build(steady(report="Refunded 9137."), tools))
@@ -102,7 +109,7 @@ def test_rules_and_on_flag_apply_and_the_original_is_left_alone():
     agent.invoke(ask())
     assert len(runs) == 2
     with pytest.raises(SetupError, match="tools="):
-        watched()[0].wrap(create_agent(steady()), tools={"refund": ToolRule(skip=True)})
+        watched()[0].wrap(steady(), tools={"refund": ToolRule(skip=True)})
 
 
 def test_the_agents_own_tool_middleware_still_runs():

@@ -73,7 +73,8 @@ class CallStep(Step):
         if actions.raises(verdict):
             raise HallucinationError(verdict)
         blocked = sum(not all(result.ran for result in step) for step in self._transcript.steps)
-        if blocked + 1 >= MAX_BLOCKED_STEPS:
+        refusable = all(self._gate.can_refuse(self._decision.calls[n].name) for n in blocks)
+        if not refusable or blocked + 1 >= MAX_BLOCKED_STEPS:
             return self._withheld(verdict)
         return Ruling(verdict, blocks, keeps_text=False)
 

@@ -1,6 +1,6 @@
 """Takes one decision of an agent to a ruling. Every adapter goes through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,6 +28,11 @@ class Gate:
     checker: Checker
     actions: Actions
     rules: Mapping[str, ToolRule]
+    refusable: Container[str] | None = None  # the tools whose runner heeds a block, if not all
+
+    def can_refuse(self, tool: str) -> bool:
+        """If not, the only way to keep a call from running is to withhold the whole step."""
+        return self.refusable is None or tool in self.refusable
 
     def rule(self, tool: str) -> ToolRule:
         return self.rules.get(tool) or ToolRule()

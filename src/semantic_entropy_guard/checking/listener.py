@@ -40,6 +40,10 @@ def listening(ask: Callable[[], object]) -> Heard:
     return next((one for one, identity in calls if identity == calls[-1][1]), heard[-1])
 
 
+def is_audit() -> bool:
+    return _heard.get() is not None
+
+
 def checker_for(checker: Checker) -> Checker:
     """What a request that starts here is to use."""
     heard = _heard.get()

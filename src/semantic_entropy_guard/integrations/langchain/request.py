@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, cast
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
@@ -35,6 +37,7 @@ class Request:
     def __init__(self, options: Options, recorder: Recorder, config: RunnableConfig) -> None:
         self.options, self.recorder, self.config = options, recorder, config
         self.review = Review(options, recorder, config)
+        self.replaced: dict[UUID | None, AIMessage] = {}  # by a ruling on tool calls
 
     @classmethod
     @contextmanager
@@ -108,9 +111,9 @@ class Request:
 
     def _deliver(self, given: Any, output: Any, judged: Judged) -> tuple[Any, StandIns]:
         try:
-            delivery = deliver(self.options, self.recorder, output, judged)
+            shown, stand_ins = deliver(self.options, self.recorder, output, judged)
             self.hold.mute(undelivered(self.recorder, output))
-            return delivery
+            return shown, {**stand_ins, **self.replaced}
         finally:
             # A step can't hand a node a copy of a state that is not a dictionary.
             if self.recorder.guard_run_id is None and is_in_graph(self.config):

@@ -1,5 +1,6 @@
 """The guard as a step of a chain, and as a wrapper around one."""
 
+import copy
 import inspect
 import sys
 from abc import ABCMeta
@@ -142,7 +143,9 @@ class GuardedRunnable(OneChunk):
             requests = (limit + 1) // 2
             options = replace(options, sample_limit=limit - (requests - 1))
             configs = [{**config, "max_concurrency": requests} for config in configs]
-        return type(self)(self.bound, options), configs
+        batched = copy.copy(self)
+        batched.options = options
+        return batched, configs
 
     def __getattr__(self, name: str) -> Any:
         """A model with fallbacks or configurable fields stays guarded when tools are bound."""

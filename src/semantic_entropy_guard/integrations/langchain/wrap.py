@@ -1,17 +1,23 @@
 """Attaches a guard to a runnable, further in where the outside would be too late."""
 
 import inspect
-import sys
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, BaseLLM
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableLambda, RunnableSequence
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import BaseTool
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.agent.graph import AgentNode, gated, is_tool_node
+from semantic_entropy_guard.integrations.langchain.agent.graph import AgentNode, gated
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
+    components,
+    has_tools,
+    is_agent,
+    is_state_graph,
+    is_tool_node,
+)
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import (
@@ -33,8 +39,10 @@ def wrap_runnable(
             "A ToolNode never sees the model call that has to be resampled. Wrap the compiled "
             "graph, or use bind_tools and tool_node of guard.middleware()."
         )
-    if options.tools and (live or not _runs_tools(core)):
-        raise SetupError("tools= is for an agent, or a graph with a ToolNode, that is not live.")
+    if options.tools and (
+        live or not (is_state_graph(core) or any(map(is_agent, components(core))))
+    ):
+        raise SetupError("tools= is for an agent or a graph that is not live.")
     if isinstance(core, GuardedChatModel):  # the calls to check are those of the model in it
         options = replace(options, early=False)
     elif isinstance(core, BaseChatModel | BaseLLM) and options.llm is None:
@@ -43,9 +51,9 @@ def wrap_runnable(
         return LiveRunnable(runnable, options)
     if isinstance(runnable, RunnableLambda):
         return GuardedFunction(runnable, options)
-    if not (isinstance(core, RunnableWithMessageHistory) or _is_state_graph(core)):
+    if not (isinstance(core, RunnableWithMessageHistory) or is_state_graph(core)):
         if options.include_verdict or not isinstance(core, BaseChatModel):
-            return GuardedRunnable(runnable, options)
+            return GuardedRunnable(_with_agents_guarded(runnable, options), options)
     elif options.include_verdict:
         inner = wrap_runnable(runnable, replace(options, include_verdict=False))
         return GuardedRunnable(inner, replace(options, scope="inside", early=False))
@@ -86,28 +94,36 @@ def _wrap_graph(graph: Any, options: Options) -> Runnable[Any, Any]:
     for name, node in graph.nodes.items():
         if name == "__start__":
             nodes[name] = node
-        elif _is_state_graph(node.bound):
+        elif is_state_graph(node.bound):
             subgraph = _wrap_graph(node.bound, options)
             nodes[name] = node.copy({"bound": subgraph, "subgraphs": node.subgraphs and [subgraph]})
-        elif schemas:
-            nodes[name] = node.copy({"bound": AgentNode(bodies[name], options, schemas)})
         else:
-            nodes[name] = node.copy({"bound": GuardedRunnable(node.bound, options)})
+            body = _with_agents_guarded(bodies[name], options)
+            nodes[name] = node.copy({"bound": AgentNode(body, options, schemas)})
     guarded: Runnable[Any, Any] = graph.copy({"nodes": nodes})
     return guarded
 
 
-def _runs_tools(runnable: Any) -> bool:
-    if _is_state_graph(runnable):
-        return any(_runs_tools(node.bound) for node in runnable.nodes.values())
-    gated(runnable, schemas := dict[str, Any]())
-    return bool(schemas)
+def _with_agents_guarded(runnable: Any, options: Options) -> Any:
+    """A copy whose agents check their own calls. Any that this misses is refused when it runs."""
+    has_hints = options.question or options.evidence or options.extract  # about the outside only
+    if has_hints or not any(map(is_agent, components(runnable))):
+        return runnable
+    options = replace(options, scope="node", include_verdict=False)
+    if isinstance(runnable, RunnableBinding):
+        return runnable.model_copy(update={"bound": _with_agents_guarded(runnable.bound, options)})
+    if isinstance(runnable, RunnableSequence):
+        steps = (_with_agents_guarded(step, options) for step in runnable.steps)
+        return RunnableSequence(*steps, name=runnable.name)
+    if not is_agent(runnable):
+        return runnable
+    if is_state_graph(runnable):
+        return _wrap_graph(runnable, options)
+    agent = runnable.agent  # of an AgentExecutor
+    steps = (AgentNode(s, options, {}) if has_tools(s) else s for s in agent.runnable.steps)
+    agent = agent.model_copy(update={"runnable": RunnableSequence(*steps)})
+    return runnable.model_copy(update={"agent": agent})
 
 
 def _without_bindings(runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:
     return _without_bindings(runnable.bound) if isinstance(runnable, RunnableBinding) else runnable
-
-
-def _is_state_graph(runnable: object) -> bool:
-    module = sys.modules.get("langgraph.graph.state")  # nobody has a graph without importing it
-    return module is not None and isinstance(runnable, module.CompiledStateGraph)

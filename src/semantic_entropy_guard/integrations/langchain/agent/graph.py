@@ -1,8 +1,9 @@
-"""`guard.wrap(graph)` for a graph with a `ToolNode`: its calls are checked where they are made."""
+"""The nodes of `guard.wrap(graph)`: tool calls are checked where they are made."""
 
 import asyncio
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.fallbacks import RunnableWithFallbacks
 
 from semantic_entropy_guard.agents.step import Gate, Ruling, Step
-from semantic_entropy_guard.checking.listener import checker_for
+from semantic_entropy_guard.checking.listener import is_audit
 from semantic_entropy_guard.integrations.langchain.agent.step import open_step, ruled, schemas_of
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import is_tool_node
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import (
     Path,
     exchanged,
@@ -25,10 +27,6 @@ from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelResampler
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable
-
-
-def is_tool_node(runnable: object) -> bool:
-    return any(cls.__name__ == "ToolNode" for cls in type(runnable).__mro__)
 
 
 def gated(runnable: Any, schemas: dict[str, Any]) -> Any:
@@ -61,12 +59,16 @@ def _refusal(request: Any) -> ToolMessage | None:
 
 class _Pending(NamedTuple):
     call: Call
+    tool_calls: list[Any]
     step: Step
     resampler: ModelResampler | None
 
 
 class AgentNode(GuardedRunnable):
-    """A guarded node that also rules on calls to these tools, and on reports of their results."""
+    """A guarded node that also rules on tool calls, and on reports of their results.
+
+    `schemas` are of the tools that `gated` nodes run. A blocked call to any other ends the turn.
+    """
 
     def __init__(
         self, bound: Runnable[Any, Any], options: Options, schemas: Mapping[str, Any]
@@ -77,7 +79,7 @@ class AgentNode(GuardedRunnable):
             raising = (n for n in ("on_flag", "on_unverified") if getattr(actions, n) == "raise")
             milder: dict[str, Any] = dict.fromkeys(raising, "replace")
             actions = replace(actions, **milder)
-        self._gate, self._schemas = Gate(options.checker, actions, options.tools), schemas
+        self._gate, self._schemas = Gate(options.checker, actions, options.tools, schemas), schemas
 
     def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         with Request.around(self.bound, self.options, config, in_loop=False) as request:
@@ -86,7 +88,7 @@ class AgentNode(GuardedRunnable):
                 return request.finish(given, output)
             with request.review.out_of_sight():
                 ruling = pending.step.judge(pending.resampler)
-            return self._apply(pending.call, ruling, request.finish(given, output))
+            return request.finish(given, _applied(ruling, pending, request, output))
 
     async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         with Request.around(self.bound, self.options, config, in_loop=True) as request:
@@ -95,46 +97,57 @@ class AgentNode(GuardedRunnable):
                 return await request.afinish(given, output)
             with request.review.out_of_sight():
                 ruling = await pending.step.ajudge(pending.resampler)
-            return self._apply(pending.call, ruling, await request.afinish(given, output))
+            return await request.afinish(given, _applied(ruling, pending, request, output))
 
     def _open(self, request: Request, output: Any) -> _Pending | None:
         """The node's tool calls. An answer is held to the rules here, and sampled as usual."""
-        checker = self._gate.checker
-        if checker_for(checker) is not checker:  # an audit only listens
+        if is_audit():  # it only listens
             return None
         for call in reversed(request.recorder.calls):
             if not isinstance(message := call.output, AIMessage):
                 continue
-            if own := self._calls_in(message):
+            schemas = {**_other_tools(call, output), **self._schemas}
+            if own := [one for one in message.tool_calls if one["name"] in schemas]:
                 holders = _holders(output, message).values()
                 if not holders or all(map(tool_permits.of, holders)):  # a middleware has ruled
                     continue
                 message = message.model_copy(update={"tool_calls": own, "invalid_tool_calls": []})
-                return _Pending(call, *open_step(self._gate, self._schemas, request, call, message))
+                return _Pending(call, own, *open_step(self._gate, schemas, request, call, message))
             is_report = "tools" in call.request.arguments and not (call.calls_tools or call.verdict)
             if is_report and self.options.evidence is None and _holders(output, message):
-                step, _ = open_step(self._gate, self._schemas, request, call, message)
-                call.verdict, call.checked_by = step.by_rules_alone(), checker
+                step, _ = open_step(self._gate, schemas, request, call, message)
+                call.verdict, call.checked_by = step.by_rules_alone(), self._gate.checker
                 actions = self.options.actions
                 actions = replace(actions, reply=step.with_tools(actions.reply))
                 request.options = replace(self.options, actions=actions)
         return None
 
-    def _apply(self, call: Call, ruling: Ruling, output: Any) -> Any:
-        assert isinstance(call.output, AIMessage)
-        changes = {}
-        for path, message in _holders(output, call.output).items():
-            # The node may have edited its calls, so the ruling goes by those of the model.
-            asked = message.model_copy(update={"tool_calls": self._calls_in(call.output)})
-            shown = ruled(asked, ruling)
-            kept = {} if ruling.ends else {"tool_calls": message.tool_calls}
-            changes[path] = shown.model_copy(update=kept)
-        if ruling.ends:
-            call.verdict, call.shown = ruling.verdict, str(ruling.reply)
-        return exchanged(output, changes)
 
-    def _calls_in(self, message: AIMessage) -> list[Any]:
-        return [call for call in message.tool_calls if call["name"] in self._schemas]
+def _other_tools(call: Call, output: Any) -> dict[str, Any]:
+    """Those that the model was offered, unless its call is data or the node has answered it."""
+    made = {one["id"]: one["name"] for one in getattr(call.output, "tool_calls", ())}
+    answered = (p.tool_call_id in made for _, p in parts(output) if isinstance(p, ToolMessage))
+    if call.structure is not None or (made and any(answered)):
+        return {}
+    with suppress(ValueError):  # in a form of the provider's own, they are checked without schemas
+        if offered := schemas_of(call.request.arguments.get("tools") or ()):
+            return offered
+    return {name: {} for name in made.values()}
+
+
+def _applied(ruling: Ruling, pending: _Pending, request: Request, output: Any) -> Any:
+    """The output with permits. Text that the ruling drops is dropped from streams as well."""
+    call, changes = pending.call, {}
+    assert isinstance(call.output, AIMessage)
+    for path, message in _holders(output, call.output).items():
+        # The node may have edited its calls, so the ruling goes by those of the model.
+        shown = ruled(message.model_copy(update={"tool_calls": pending.tool_calls}), ruling)
+        kept = {} if ruling.ends else {"tool_calls": message.tool_calls}
+        changes[path] = shown = shown.model_copy(update=kept)
+        if ruling.ends or (call.text and not ruling.keeps_text):
+            call.verdict, call.shown = ruling.verdict, str(shown.text)
+            request.replaced[call.run_id] = shown
+    return exchanged(output, changes)
 
 
 def _holders(output: Any, said: AIMessage) -> dict[Path, AIMessage]:

@@ -1,5 +1,6 @@
 """What a chain is made of, as far as can be seen without running it."""
 
+import sys
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -10,6 +11,7 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.fallbacks import RunnableWithFallbacks
 
 
 def unbound(runnable: Any) -> Any:
@@ -41,6 +43,34 @@ def components(runnable: Any, *, in_functions: bool = False) -> Iterator[Any]:
 
 def has_model(runnable: Any) -> bool:
     return any(isinstance(c, BaseLanguageModel) for c in components(runnable, in_functions=True))
+
+
+def is_state_graph(runnable: object) -> bool:
+    module = sys.modules.get("langgraph.graph.state")  # nobody has a graph without importing it
+    return module is not None and isinstance(runnable, module.CompiledStateGraph)
+
+
+def is_tool_node(runnable: object) -> bool:
+    return _is_a("ToolNode", runnable)
+
+
+def is_agent(runnable: Any) -> bool:
+    """Whether it is a graph with a `ToolNode` or a tool-calling `AgentExecutor`, unwrapped."""
+    if is_state_graph(runnable):
+        bodies = (unbound(node.bound) for node in runnable.nodes.values())
+        firsts = (b.runnable if isinstance(b, RunnableWithFallbacks) else b for b in bodies)
+        return any(is_tool_node(unbound(body)) or is_agent(body) for body in firsts)
+    steps = _is_a("AgentExecutor", runnable) and getattr(runnable.agent, "runnable", None)
+    return any(map(has_tools, getattr(steps, "steps", ())))
+
+
+def has_tools(step: object) -> bool:
+    """Whether it is a model with tools bound."""
+    return isinstance(unbound(step), BaseLanguageModel) and "tools" in getattr(step, "kwargs", {})
+
+
+def _is_a(name: str, runnable: object) -> bool:
+    return any(cls.__name__ == name for cls in type(runnable).__mro__)
 
 
 def parses_calls_to(tools: Any, runnable: Any) -> bool:

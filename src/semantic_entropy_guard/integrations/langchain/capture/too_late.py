@@ -5,9 +5,10 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
+from semantic_entropy_guard.checking.listener import is_audit
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
-from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components, is_agent
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, nearest_guard
 
 
@@ -47,13 +48,9 @@ def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder])
 def refuse_if_tools_run_first(calls: list[Call], around: list[Recorder]) -> None:
     """Stop `agent | guard`, whose pass would seem to cover tool calls that nobody checked."""
     guard = nearest_guard(around)
-    if guard is None or guard.guard_run_id is not None:
-        return
-    if any(call.structure is None and call.request.arguments.get("tools") for call in calls):
-        graphs = (getattr(part, "nodes", None) for part in components(guard.owner))
-        nodes = (node for graph in graphs if isinstance(graph, dict) for node in graph.values())
-        if any(type(getattr(node, "bound", None)).__name__.endswith("ToolNode") for node in nodes):
-            raise SetupError(
-                "This agent would run its tools before the guard could check the calls. Write "
-                "guard.wrap(agent), or give create_agent middleware=[guard.middleware()]."
-            )
+    may_act = any(call.structure is None and call.request.arguments.get("tools") for call in calls)
+    if may_act and guard and not is_audit() and any(map(is_agent, components(guard.owner))):
+        raise SetupError(
+            "This agent would run its tools before the guard could check the calls. Write "
+            "guard.wrap(agent) in its place, or give create_agent middleware=[guard.middleware()]."
+        )

@@ -21,5 +21,4 @@ def release():
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(calls, "_PAUSES", (0, 0))
-    monkeypatch.setattr(calls, "_JITTER", 0)
+    monkeypatch.setattr(calls, "_BACKOFF", lambda _: 0)

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import random
 import time
 from collections.abc import Callable, Coroutine, Hashable, Sequence
 from concurrent.futures import Future
@@ -12,6 +11,8 @@ from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+import tenacity
+
 from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.sampling import failures, threads
@@ -20,7 +21,8 @@ from semantic_entropy_guard.sampling.resampler import Request, Resampler, Traits
 
 Result = TypeVar("Result")
 
-_PAUSES, _JITTER = (0.25, 0.5), 0.25  # in seconds, before each retry
+_ATTEMPTS = 3
+_BACKOFF = tenacity.wait_exponential(multiplier=0.25) + tenacity.wait_random(0, 0.25)
 
 
 class Stopped(Exception):
@@ -66,21 +68,23 @@ class Caller:
         self, resampler: Resampler, temperature: float | None, choices: int, allowance: Allowance
     ) -> Sequence[Generation]:
         """Raises `Stopped`, or the last error of the model."""
-        for pause in () if resampler.traits.retries_itself else _PAUSES:
-            try:
-                return await self._attempt(resampler, temperature, choices, allowance)
-            except Exception as error:
-                seconds = (
-                    pause + random.SystemRandom().uniform(0, _JITTER) + failures.retry_after(error)
-                )
-                if seconds >= allowance.seconds or not self._may_retry(error, choices):
-                    raise
+
+        async def back_off(seconds: float) -> None:
             self._spend(allowance, seconds)
             await asyncio.sleep(seconds)
-        return await self._attempt(resampler, temperature, choices, allowance)
 
-    def _may_retry(self, error: Exception, choices: int) -> bool:
-        if isinstance(error, Stopped) or self.exhausted:
+        attempts = 1 if resampler.traits.retries_itself else _ATTEMPTS
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(partial(self._may_retry, choices=choices)),
+            wait=_pause,
+            sleep=back_off,
+            stop=lambda at: at.attempt_number >= attempts or at.upcoming_sleep >= allowance.seconds,
+            reraise=True,
+        )
+        return await retrying(self._attempt, resampler, temperature, choices, allowance)
+
+    def _may_retry(self, error: BaseException, choices: int) -> bool:
+        if not isinstance(error, Exception) or isinstance(error, Stopped) or self.exhausted:
             return False
         return failures.may_pass(error) and not (choices > 1 and failures.may_reject_choices(error))
 
@@ -138,6 +142,11 @@ class Caller:
     def _spend(self, allowance: Allowance, seconds: float) -> None:
         allowance.seconds -= seconds
         self.seconds_left = min(self.seconds_left, allowance.seconds)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return _BACKOFF(state) + (failures.retry_after(error) if error else 0)
 
 
 def _turn(traits: Traits) -> AbstractAsyncContextManager[object]:

@@ -1,6 +1,7 @@
 """`guard.audit`, on pipelines with a planted fault."""
 
 import _thread
+import itertools
 import json
 from operator import itemgetter
 from threading import Barrier
@@ -116,7 +117,7 @@ def test_questions_run_side_by_side():
 
 
 @pytest.mark.parametrize("on_disk", [False, True])
-def test_an_interrupted_audit_resumes_without_paying_twice(on_disk, tmp_path, capsys):
+def test_an_interrupted_audit_resumes_and_draws_no_sample_twice(on_disk, tmp_path, capsys):
     resume, interrupts = tmp_path / "progress" if on_disk else None, [_thread.interrupt_main]
 
     def find(item):
@@ -129,8 +130,27 @@ def test_an_interrupted_audit_resumes_without_paying_twice(on_disk, tmp_path, ca
     with pytest.raises(KeyboardInterrupt):
         audit(pipeline, questions(4), **settings)
     result = audit(chain(llm, find) if on_disk else pipeline, questions(4), **settings)
-    assert len(llm.calls) == result.cost.llm_calls == 4 * 25
+    assert 0 < len(llm.calls) - 4 * 25 <= 3  # those that were asked again
+    assert len(llm.calls) == result.cost.llm_calls
     assert "Resuming" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("at_random", [False, True])
+def test_a_resumed_audit_does_not_mix_two_indexes(at_random, capsys):
+    rebuilt, others = [], itertools.count(200)
+
+    def find(item):
+        if item == 2 and not rebuilt:
+            raise SetupError("The index is being rebuilt.")
+        return [next(others)] if at_random else [item if rebuilt else 298]
+
+    pipeline, settings = chain(chat(), find), {"concurrency": 1, "progress": True}
+    with pytest.raises(SetupError):
+        audit(pipeline, questions(3), **settings)
+    rebuilt.append(True)
+    result = audit(pipeline, questions(3), **settings)
+    assert ("Resuming" in capsys.readouterr().err) == at_random
+    assert [one.retrieved for one in seen(result)] == [not at_random] * 3
 
 
 def test_a_finished_audit_is_not_mistaken_for_that_of_the_repaired_pipeline():

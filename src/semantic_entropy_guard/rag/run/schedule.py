@@ -1,6 +1,7 @@
 """Asks the questions side by side, and stops early where the rest would be wasted."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 # After this many questions without a sign that the set-up works, the rest would be wasted.
 _EVIDENCE_TRIAL, _GOLD_TRIAL = 10, 50
 _MAX_FAILED_SHARE = 0.05  # more would bias the result
+_ASKED_AGAIN = 3  # on resuming, to notice a rebuilt index
 
 
 class Schedule:
@@ -29,12 +31,9 @@ class Schedule:
 
     def run(self) -> Audit:
         worker, questions = self._worker, self._plan.questions
-        waiting = [place for place in self._places if place not in self._done]
         if self._done:
-            self._display.say(
-                f"Resuming: {len(self._done):,} questions were done earlier, and are taken as they "
-                "were then."
-            )
+            self._resume()
+        waiting = [place for place in self._places if place not in self._done]
         if waiting:
             self._display.say(self._plan.cost(len(worker.pipelines), waiting))
         worker.checker.scoring.models.load()  # before any call, since it can fail
@@ -57,6 +56,19 @@ class Schedule:
             cost=Cost(llm_calls=llm_calls, tokens=tokens),
             left_out={pipeline.name: left_out for pipeline in worker.pipelines},
         )
+
+    def _resume(self) -> None:
+        worker, done = self._worker, list(self._done.items())
+        spread = done[:: math.ceil(len(done) / _ASKED_AGAIN)]
+        if any(worker.retrieves_otherwise(place, earlier) for place, earlier in spread):
+            self._display.say(
+                "Retrieval has changed since the audit was interrupted, so every question is asked "
+                "again. Samples of prompts that are the same are kept."
+            )
+            worker.forget(self._done)
+            self._done.clear()
+        else:
+            self._display.say(f"Resuming: {len(done):,} questions were done earlier.")
 
     def _ask(self, places: Iterable[int], advance: Callable[[], None]) -> None:
         pool = ThreadPoolExecutor(self._worker.concurrency, "seguard-audit")

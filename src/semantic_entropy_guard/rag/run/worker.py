@@ -1,6 +1,6 @@
 """Puts one question to every pipeline, and pays only for what the journal doesn't have."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
@@ -55,6 +55,15 @@ class Worker:
             return None
         return {name: Observed.model_validate(one) for name, one in stored.items()}
 
+    def retrieves_otherwise(self, place: int, earlier: Mapping[str, Observed]) -> bool:
+        """Whether a pipeline now finds other passages, twice alike: some search at random."""
+        for pipeline in self.pipelines:
+            then = {passage.text for passage in earlier[pipeline.name].observation.passages}
+            now = self._retrieved(pipeline, place)
+            if now != then and now == self._retrieved(pipeline, place):
+                return True
+        return False
+
     def forget(self, places: Iterable[int]) -> None:
         for place in places:
             for pipeline in self.pipelines:
@@ -94,6 +103,10 @@ class Worker:
                 "answers", None, heard.call.traits.calls_each, heard.case.answer.tokens
             )
         return heard
+
+    def _retrieved(self, pipeline: Pipeline, place: int) -> set[str]:
+        case = self._ask(pipeline, self.plan.questions[place]).case
+        return {passage.text for passage in case.retrieved or ()} or set(case.evidence)
 
     def _any_call(self, pipeline: Pipeline) -> Replayable:
         with self._searching:

@@ -1,8 +1,10 @@
 """History, memory and checkpoints hold only what the user was shown."""
 
+import asyncio
+from dataclasses import dataclass
 from operator import itemgetter
 from threading import Event
-from typing import TypedDict
+from typing import Annotated, Any, TypedDict
 
 import pytest
 from langchain.agents import create_agent
@@ -22,8 +24,9 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 from semantic_entropy_guard import SetupError
 from tests.langchain_chains.parts import (
@@ -328,8 +331,18 @@ def test_an_agent_runs_its_tool_once_and_the_tool_call_never_looks_checked(way, 
     assert (verdicts[-1].question, verdicts[-1].evidence) == (QUESTION, (POLICY,))
 
 
-@pytest.mark.parametrize("way", ["graph", "pipe"])
-def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard(way):
+@dataclass(frozen=True, slots=True)
+class DataState:
+    messages: Annotated[list, add_messages]
+
+
+class ModelState(BaseModel):
+    messages: Annotated[Any, add_messages]
+
+
+@pytest.mark.parametrize("schema", [MessagesState, DataState, ModelState])
+@pytest.mark.parametrize("way", ["graph", "pipe", "batch", "streamed", "streamed async"])
+def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard(way, schema):
     llm, grader, appended, saved = guessing(), saying("relevant"), Event(), Event()
 
     class SlowSaver(InMemorySaver):
@@ -344,19 +357,33 @@ def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard(way):
 
     saver = SlowSaver()
 
+    def messages_of(state):
+        return state["messages"] if schema is MessagesState else state.messages
+
     def answer(state):
-        state["messages"].append(llm.invoke(state["messages"]))
+        messages_of(state).append(llm.invoke(messages_of(state)))
         appended.set()
         saved.wait(5)
         return state
 
     def grade(state):
-        grader.invoke(state["messages"])
+        grader.invoke(messages_of(state))
         return state
 
     guard, verdicts = watched()
-    steps = [("answer", answer if way == "graph" else calling(answer | guard)), grade]
-    graph = StateGraph(MessagesState).add_sequence(steps).add_edge(START, "answer").compile(saver)
+    piped = answer | guard
+
+    async def streaming(state):
+        return [chunk async for chunk in piped.astream(state)].pop()
+
+    nodes = {
+        "pipe": calling(piped),
+        "batch": lambda state: piped.batch([state])[0],
+        "streamed": lambda state: [*piped.stream(state)].pop(),
+        "streamed async": lambda state: asyncio.run(streaming(state)),
+    }
+    steps = [("answer", nodes.get(way, answer)), grade]
+    graph = StateGraph(schema).add_sequence(steps).add_edge(START, "answer").compile(saver)
     graph = guard.wrap(graph) if way == "graph" else graph
     messages = graph.invoke(ASKED, SESSION)["messages"]
     assert [message.text for message in messages] == [QUESTION, REPLY]

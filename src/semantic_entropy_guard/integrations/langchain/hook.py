@@ -28,7 +28,7 @@ from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
     unbound,
 )
 from semantic_entropy_guard.integrations.langchain.capture.model_watcher import watch
-from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import detach
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, recorders
 from semantic_entropy_guard.integrations.langchain.capture.too_late import (
     mark_if_storing,
@@ -68,23 +68,24 @@ class _Hook:
                 return
             if frame.f_code.co_varnames[:1] == ("self",):
                 if isinstance(runnable := frame.f_locals["self"], Runnable):
-                    _on_setup(runnable, manager, frame.f_locals, setup.get("inheritable_callbacks"))
+                    _on_setup(runnable, manager, frame, setup.get("inheritable_callbacks"))
                 return
 
 
 def _on_setup(
     runnable: Runnable[Any, Any],
     manager: BaseCallbackManager,
-    names: Mapping[str, Any],
+    frame: FrameType,
     callbacks: Any,
 ) -> None:
+    names = frame.f_locals
     if any(isinstance(handler, GuardStep) for handler in manager.handlers):
         raise SetupError(
             "A guard is not a callback. Pass guard.callback(), or write chain | guard."
         )
     is_sample = SAMPLE_TAG in manager.tags
     if not is_sample:
-        _start_recorders(runnable, manager, names)
+        _start_recorders(runnable, manager, frame)
     if not (around := recorders(manager)):
         return
     holds = [r.hold for r in around if r.hold is not None and r.guarding]
@@ -105,7 +106,7 @@ def _on_setup(
 
 
 def _start_recorders(
-    runnable: Runnable[Any, Any], manager: BaseCallbackManager, names: Mapping[str, Any]
+    runnable: Runnable[Any, Any], manager: BaseCallbackManager, frame: FrameType
 ) -> None:
     for shadow in [h for h in manager.handlers if isinstance(h, ShadowCallback)]:
         if not any(recorder.shadow is shadow for recorder in recorders(manager)):
@@ -118,18 +119,27 @@ def _start_recorders(
     steps = runnable.steps
     if guards := [n for n, step in enumerate(steps) if isinstance(unbound(step), GuardStep)]:
         hold = Hold(len(guards))
-        Recorder(manager, hold=hold, owner=steps[: guards[0]])
+        recorder = Recorder(manager, hold=hold, owner=steps[: guards[0]])
         manager.inheritable_handlers = hold.streams(manager.inheritable_handlers)
-        config: Any = names.get("config") or {}
-        if "configs" not in names and is_in_graph(config):
-            config.update(held_in_graph(config, hold))  # the run's own copy, except in a batch
-            # The last checkpoint may still be waiting to be written, with this state's lists.
-            if isinstance(state := names.get("input"), dict):
-                state.update(detached(state))
+        batch = frame.f_locals.get("configs")
+        config: Any = batch[0] if batch else frame.f_locals.get("config") or {}
+        if is_in_graph(config):
+            # A step may append to the state's lists, which a checkpoint has yet to write.
+            recorder.on_input = detach
+            _detach_input(frame, runnable)
+            if not batch:  # whose runs share their config
+                config.update(held_in_graph(config, hold))
     elif not recorders(manager) and any(
         isinstance(part, GuardedChatModel | GuardedRunnable) for part in components(runnable)
     ):
         Recorder(manager, owner=runnable)  # for the question and passages that come before it
+
+
+def _detach_input(frame: FrameType | None, runnable: object) -> None:
+    """A stream is set up a few of its own methods down, and tells callbacks its input last."""
+    while frame and frame.f_locals.get("self") is runnable:
+        detach(frame.f_locals.get("input"))
+        frame = frame.f_back
 
 
 def _calls(

@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached, remove_from
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import detached
 from semantic_entropy_guard.integrations.langchain.capture.recorder import (
     Recorder,
     nearest_guard,
@@ -94,7 +94,7 @@ class Request:
         stand_ins: StandIns = self.recorder.blanks()
         try:
             judged = self.review.judge(given, output)
-            output, stand_ins = self._deliver(given, output, judged)
+            output, stand_ins = self._deliver(output, judged)
             return output
         finally:
             self.hold.release(stand_ins)
@@ -103,22 +103,16 @@ class Request:
         stand_ins: StandIns = self.recorder.blanks()
         try:
             judged = await self.review.ajudge(given, output)
-            delivery = partial(self._deliver, given, output, judged)
+            delivery = partial(self._deliver, output, judged)
             output, stand_ins = await asyncio.to_thread(delivery)  # on_flag may block
             return output
         finally:
             await self.hold.arelease(stand_ins)
 
-    def _deliver(self, given: Any, output: Any, judged: Judged) -> tuple[Any, StandIns]:
-        try:
-            shown, stand_ins = deliver(self.options, self.recorder, output, judged)
-            self.hold.mute(undelivered(self.recorder, output))
-            return shown, {**stand_ins, **self.replaced}
-        finally:
-            # A step can't hand a node a copy of a state that is not a dictionary.
-            if self.recorder.guard_run_id is None and is_in_graph(self.config):
-                withheld = [a for a, v in judged if not self.options.actions.delivers(v)]
-                remove_from(given, [p for a in withheld for p in (a.places | a.echoes).values()])
+    def _deliver(self, output: Any, judged: Judged) -> tuple[Any, StandIns]:
+        shown, stand_ins = deliver(self.options, self.recorder, output, judged)
+        self.hold.mute(undelivered(self.recorder, output))
+        return shown, {**stand_ins, **self.replaced}
 
     @property
     def hold(self) -> Hold:

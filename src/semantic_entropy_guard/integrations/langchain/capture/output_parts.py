@@ -50,16 +50,17 @@ def exchanged(value: Any, changes: Mapping[Path, Any]) -> Any:
 
 def detached(state: Any) -> Any:
     """A copy of a graph's state that a node can append to without changing the original."""
-    lists = {(key,): list(part) for key, part in _children(state) if type(part) is list}
-    return exchanged(copy.copy(state), lists)
+    detach(state := copy.copy(state))
+    return state
 
 
-def remove_from(state: Any, unwanted: Iterable[Any]) -> None:
-    """Take these objects out of the lists of a state that could not be `detached` in time."""
-    identities = set(map(id, unwanted))
-    for _, part in _children(state):
-        if identities and type(part) is list:
-            part[:] = [item for item in part if id(item) not in identities]
+def detach(state: Any) -> None:
+    """Give a state lists of its own, in the place of those that it shares with the graph."""
+    for key, part in list(_children(state)):
+        if type(part) is list and isinstance(state, dict | list):
+            state[key] = list(part)
+        elif type(part) is list and not isinstance(state, tuple):
+            object.__setattr__(state, key, list(part))  # even if it is frozen
 
 
 def _children(value: Any) -> Iterable[tuple[Any, Any]]:

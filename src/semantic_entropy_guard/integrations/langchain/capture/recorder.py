@@ -49,6 +49,7 @@ class Recorder(BaseCallbackHandler):
         self.passages: dict[str, None] = {}
         self.ranking = Ranking()
         self.calls: list[Call] = []
+        self.on_input: Callable[[Any], None] | None = None
         self.on_call: Callable[[Call], None] | None = None
         self.on_end: Callable[[Recorder], None] | None = None
         manager.add_handler(self, inherit)
@@ -75,6 +76,8 @@ class Recorder(BaseCallbackHandler):
     on_chat_model_start = on_llm_start
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **_: Any) -> None:
+        if self.run_id is None and self.on_input is not None:
+            self.on_input(inputs)
         self.run_id = self.run_id or run_id
         self.inputs.append(inputs)
         self._note_documents(inputs)

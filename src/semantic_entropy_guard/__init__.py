@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.errors import HallucinationError as HallucinationError
     from semantic_entropy_guard.errors import SetupError as SetupError
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
-    from semantic_entropy_guard.integrations.langchain.replay.writer import LLMJudge as LLMJudge
+    from semantic_entropy_guard.integrations.writer import LLMJudge as LLMJudge
     from semantic_entropy_guard.rag.estimate.proxy import calibrate_proxy as calibrate_proxy
     from semantic_entropy_guard.rag.retrieval_audit import audit_retrieval as audit_retrieval
     from semantic_entropy_guard.rag.stored import Audit as Audit
@@ -26,7 +26,7 @@ _MODULES = {
     "Calibration": "calibration.stored",
     "Guarded": "verdict",
     "HallucinationError": "errors",
-    "LLMJudge": "integrations.langchain.replay.writer",
+    "LLMJudge": "integrations.writer",
     "Log": "record.log",
     "NotEnoughData": "calibration.threshold",
     "Sampling": "sampling.policy",

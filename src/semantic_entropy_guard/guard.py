@@ -19,9 +19,9 @@ from semantic_entropy_guard.integrations import dispatch
 from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.langchain.replay.writer import ModelWriter
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
 from semantic_entropy_guard.integrations.langchain.shadow import ShadowCallback
+from semantic_entropy_guard.integrations.writer import ModelWriter
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI
 from semantic_entropy_guard.nli.protocol import Embedder, Judge
 from semantic_entropy_guard.nli.writer import Writer
@@ -58,7 +58,7 @@ class SemanticEntropyGuard(GuardStep):
         on_verdict: Called with every verdict.
         log: A file that gets one JSON line for each verdict, or a `Log` to say more.
         calibration: A calibration file or object.
-        factoids: A LangChain model that splits long answers into facts to check one by one.
+        factoids: An LLM that splits long answers into facts to check one by one.
     """
 
     def __init__(

@@ -15,7 +15,14 @@ from llama_index.core.response_synthesizers import Refine
 from llama_index_instrumentation.dispatcher import instrument_tags
 from pydantic import BaseModel
 
-from semantic_entropy_guard import HallucinationError, Sampling, SetupError, ToolRule
+from semantic_entropy_guard import (
+    HallucinationError,
+    LLMJudge,
+    Sampling,
+    SemanticEntropyGuard,
+    SetupError,
+    ToolRule,
+)
 from tests.llamaindex.parts import (
     GUESS,
     POLICY,
@@ -378,3 +385,15 @@ def test_the_default_judge_holds_a_steady_answer_to_the_nodes(default_judge, rep
     engine = engine_of(Scripted(reply=lambda *_: reply), POLICY, SHIPPING)
     response = scripted_guard(nli=default_judge).wrap(engine).query(QUESTION)
     assert response.response == (reply if shown else REPLY)
+
+
+@pytest.mark.parametrize(("reply", "status"), [("yes", "passed"), ("no", "flagged")])
+def test_a_llamaindex_model_can_be_the_judge(reply, status):
+    def worded_anew(prompt, temperature):
+        return "A month" if temperature else "One month"
+
+    judge, verdicts = Scripted(reply=lambda *_: reply, temperature=0.7), []
+    guard = SemanticEntropyGuard(nli=LLMJudge(judge), embedder=None, on_verdict=verdicts.append)
+    guard.wrap(engine_of(Scripted(reply=worded_anew), "Refunds end after a month.")).query(QUESTION)
+    assert [verdict.status for verdict in verdicts] == [status]
+    assert judge.calls and not judge.samples  # all at temperature 0

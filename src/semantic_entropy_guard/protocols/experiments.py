@@ -7,9 +7,8 @@ from typing import Any
 
 from semantic_entropy_guard.bounds.information import questions_advised, questions_needed
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.bare_model import resampler_of
+from semantic_entropy_guard.integrations.bare_model import BareModel
 from semantic_entropy_guard.integrations.langchain.local_model import is_local, load_model
-from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.nli.models import DEFAULT_NLI, Models, Name
 from semantic_entropy_guard.nli.protocol import Judge
 from semantic_entropy_guard.protocols import predictions, replies, tiny
@@ -51,8 +50,8 @@ def closed_world(
         name, answers = subject.name, Answers.from_scores(subject.scores(asked))
     else:
         llm = load_model(os.fspath(model)) if isinstance(model, str | os.PathLike) else model
-        resampler, bare = resampler_of(llm), getattr(llm, "bound", llm)
-        name = ModelSettings(bare, {}).name or type(bare).__name__
+        bare = BareModel(llm, "A protocol")
+        name, resampler = bare.name, bare.asking("")
         display.say(f"{len(asked):,} questions take {replies.SAMPLES * len(asked):,} samples.")
         answers = replies.answers_of(resampler, asked, Models(nli, None), display)
     cell = cell_of(asked, answers, None, seed)

@@ -1,21 +1,15 @@
-"""A LangChain model as the guard's assistant: the judge of meaning, or the writer of factoids."""
+"""An LLM as the guard's assistant: the judge of meaning, or the writer of factoids."""
 
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any, TypeVar
 
 from langchain_core.runnables import ensure_config
 
 from semantic_entropy_guard.case import Generation
-from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.replay.resampler import (
-    ModelCall,
-    ModelResampler,
-)
-from semantic_entropy_guard.integrations.providers.settings import ModelSettings
+from semantic_entropy_guard.integrations.bare_model import BareModel
 from semantic_entropy_guard.nli.prompted import PromptedJudge
 from semantic_entropy_guard.nli.writer import Written
 from semantic_entropy_guard.sampling.draw import Drawer, Reply
@@ -27,7 +21,7 @@ _CONCURRENT_CALLS = 8  # unless the running chain's config sets `max_concurrency
 
 
 class LLMJudge(PromptedJudge):
-    """Judges meaning with a LangChain model: `SemanticEntropyGuard(nli=LLMJudge(llm))`."""
+    """Judges meaning with an LLM: `SemanticEntropyGuard(nli=LLMJudge(llm))`."""
 
     def __init__(self, llm: Any) -> None:
         super().__init__(ModelWriter(llm, "LLMJudge"))
@@ -37,12 +31,8 @@ class ModelWriter:
     """Calls the model as samples are drawn: on an uncached copy, tagged, with the same retries."""
 
     def __init__(self, llm: Any, role: str) -> None:
-        if (call := ModelCall.of(llm)) is None:
-            raise SetupError(
-                f"{role} takes a LangChain chat model or LLM, not a {type(llm).__name__}."
-            )
-        self._call = call
-        self.name = ModelSettings(call.model, call.arguments).name or type(call.model).__name__
+        self._model = BareModel(llm, role)
+        self.name = self._model.name
 
     def write(
         self, prompts: Sequence[str], *, samples: int = 0, seconds: float | None = None
@@ -73,11 +63,7 @@ class ModelWriter:
 
     def _drawer(self, prompt: str, seconds: float | None) -> Drawer:
         limit = ensure_config().get("max_concurrency") or _CONCURRENT_CALLS
-        resampler = ModelResampler(
-            replace(self._call, prompt=prompt),
-            {"max_concurrency": limit},
-            lambda output: str(getattr(output, "text", output)),
-        )
+        resampler = self._model.asking(prompt, limit)
         return Drawer(resampler, Sampling() if seconds is None else Sampling(max_seconds=seconds))
 
 

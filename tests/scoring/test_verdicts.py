@@ -26,6 +26,13 @@ def test_rewordings_are_one_meaning():
     assert (verdict.status, verdict.entropy, verdict.grounding) == ("passed", 0, None)
 
 
+@pytest.mark.parametrize(("days", "status"), [(30, "passed"), (60, "flagged")])
+def test_an_apology_and_a_closing_question_need_no_evidence(days, status):
+    answer = f"I'm sorry, but the refund window is {days} days. Could you give me your order ID?"
+    verdict = score(WINDOW, answer, evidence=[POLICY])
+    assert (verdict.status, verdict.grounding > 0.9) == (status, status == "passed")
+
+
 def test_samples_that_say_more_do_not_flag_an_answer():
     samples = [
         "Paris, on the Seine.",

@@ -21,7 +21,7 @@ _DECISIVE = {
 }
 # A digest of what the rules make of some fixed answers, which tests/scoring/test_fingerprint.py
 # keeps true. It is part of the fingerprint, so a change of rules voids saved calibrations.
-RULES = "c45b69999705"
+RULES = "0c37014e632e"
 OUTVOTED = 0.7  # the samples' mean contradiction, above which they outvote the answer
 UNBACKED = 0.2  # the evidence's entailment, below which what it never mentions is invented
 

@@ -14,8 +14,10 @@ from semantic_entropy_guard.scoring.entropy import entropy_nats, shares
 from semantic_entropy_guard.scoring.evidence import Grounding
 from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.risk import OUTVOTED, UNBACKED, Signals
+from semantic_entropy_guard.text.declined import asserts_nothing, without_apology
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.questions import is_wrong_kind
+from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.statement import stands_alone, statement, without_citations
 from semantic_entropy_guard.text.words import content_words, share_found
 
@@ -40,7 +42,7 @@ class WholeAnswer:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._question, self._answer = job.evidence.question, ParsedText(job.answer)
-        self._claim = ParsedText(without_citations(job.answer))
+        self._claim = ParsedText(without_citations(_asserted(job.answer, job.case.question)))
         self._grounding = grounding = self._ground()
         self._is_wrong_kind = is_wrong_kind(
             self._question, self._claim, grounding.window if grounding else ""
@@ -136,11 +138,18 @@ class WholeAnswer:
         }
 
 
+def _asserted(answer: str, question: str) -> str:
+    """Without an apology or a closing question, which no evidence would back."""
+    parts = list(sentences(text := without_apology(answer)))
+    closes = len(parts) > 1 and parts[-1].endswith("?") and asserts_nothing(parts[-1], question)
+    return " ".join(parts[:-1]) if closes else text
+
+
 def _concern(backing: int, samples: int, grounding: Grounding | None) -> str:
     votes = f"{backing} of {samples} samples back the answer"
     if grounding is None:
         return f"{votes}, and there is no evidence to check it against."
     if grounding.entailment >= 0.5:
-        return f"{votes}, and so does the evidence, but its risk is above the limit."
+        return f"{votes}, which leaves too much doubt, though the evidence backs it."
     stance = "contradicts" if grounding.contradiction > 0.5 else "doesn't back"
     return f"{votes}, {'but' if backing * 2 > samples else 'and'} the evidence {stance} it."

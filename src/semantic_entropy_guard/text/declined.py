@@ -71,7 +71,7 @@ _ASKS_FOR_MORE = _any_of(
     r"(?:contact|check|consult|reach)(?:ing)?(?: out to| with)? (?:the |our |an? |your )?"
     r"(?:customer |official )?(?:support|service|website|documentation)(?: team)?"
     r"(?: directly)?(?: for (?:more |further )?(?:help|assistance|details|information))?",
-    r"i can (?:better )?(?:help|assist) you(?: better)?",
+    r"i can (?:better |certainly )?(?:help|assist)(?: you)?(?: better| with (?:that|this))?",
 )
 _COURTESY = _any_of(
     r"(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)|(?:good)?bye|greetings",
@@ -119,13 +119,16 @@ _EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
 _ASSENT = re.compile(r"sure|of course|certainly|ok(?:ay)?", re.IGNORECASE)
 _YES_OR_NO_QUESTION = re.compile(r".*\b(?:is|are|do|does|can|could|will|may|should)\b", re.I | re.S)
 _ASKS_FOR_A_FACT = re.compile(r"\b(?:what|which|who|name|translate|say|word)\b(?!'s up)", re.I)
+_APOLOGY = re.compile(r"^(?:i['’]m |i am )?(?:sorry|afraid),? but ", re.IGNORECASE)
+# "Could you give me the number so I can look it up?" is still only a question.
+_PURPOSE = re.compile(r",? so (?:that )?(?:I|we) can(?: (?!that|which|who)[a-z]+){1,6}(?=\?)")
 _MAX_LENGTH = 1000  # no refusal is longer
 
 
 def asserts_nothing(text: str, question: str = "") -> bool:
     if len(text) > _MAX_LENGTH:
         return False
-    lines = _EMOJI.sub(" ", text).splitlines()
+    lines = _PURPOSE.sub("", _EMOJI.sub(" ", text)).splitlines()
     clauses = [
         c for line in lines for sentence in sentences(plain(line)) for c in _clauses(sentence)
     ]
@@ -140,6 +143,10 @@ def asserts_nothing(text: str, question: str = "") -> bool:
         and not _embeds_claim(clause, question)
         for clause in rest
     )
+
+
+def without_apology(text: str) -> str:
+    return _APOLOGY.sub("", text)
 
 
 def _clauses(sentence: str) -> list[str]:

@@ -168,6 +168,8 @@ def main(data, split="test"):
     show("Tool calls", tool_calls(bfcl_rows(data, split), remembering), misses=split == "dev")
     rows = read_rows(OWN_DATA / f"tool_reports_{split}.jsonl")
     show("Reports of tool results", reports(rows, remembering), misses=split == "dev")
+    rows = read_rows(OWN_DATA / f"tool_outcomes_{split}.jsonl")
+    show("Reports of actions", reports(rows, remembering), misses=split == "dev")
     print_table("A call without free text", ["median ms"], [[milliseconds_without_text()]])
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import pytest
 
-from semantic_entropy_guard import SemanticEntropyGuard, ToolRule
+from semantic_entropy_guard import Sampling, SemanticEntropyGuard, ToolRule
 from semantic_entropy_guard.agents import notices
 from semantic_entropy_guard.agents.answer_step import AnswerStep
 from semantic_entropy_guard.agents.call_step import CallStep
-from semantic_entropy_guard.agents.outputs import BUDGET, reports_failure
+from semantic_entropy_guard.agents.outcome import outcome_of, reports_failure
+from semantic_entropy_guard.agents.outputs import BUDGET
 from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.agents.transcript import Decision, Result, Said, ToolCall, Transcript
 from semantic_entropy_guard.case import Case, Generation
@@ -35,6 +36,11 @@ class Samples:
 
     def sample(self, request):
         return [Generation(self.texts.pop())]
+
+
+class Undecided:
+    def judge(self, pairs):
+        return [(0.1, 0.8, 0.1)] * len(pairs)
 
 
 def call(name="pay", **arguments):
@@ -367,3 +373,112 @@ def test_a_call_may_name_every_id_of_a_long_output():
     ids = [order["id"] for order in orders(200)]
     assert status(call(ids=ids), entries) == "passed"
     assert status(call(ids=[*ids, "A-2000"]), entries) == "flagged"
+
+
+@pytest.mark.parametrize(
+    ("tool", "output", "expected"),
+    [
+        ("refund", "Order is locked.", "refused"),
+        ("lock_card", "Card is locked.", "done"),
+        ("book_room", "It can’t be booked.", "refused"),
+        ("book_room", "Booked, and no deposit is required.", "done"),
+        ("place_order", "Toner is out of stock.", "refused"),
+        ("change_flight", "This fare is fixed.", "unclear"),
+        ("refund", '{"eligible": false}', "refused"),
+        ("delete_rows", '{"deleted": 0}', "refused"),
+        ("refund", '{"requires_approval": true}', "refused"),
+        ("merge", '{"status": "NEEDS_REVIEW"}', "refused"),
+        ("refund", '{"id": "R-1", "partial": false}', "recorded"),
+        ("reschedule", "Appointment moved to Tuesday.", "recorded"),
+        ("publish", '{"status": 403}', "refused"),
+        ("upgrade", '{"success": true, "data": {"eligible": false}}', "refused"),
+        ("delete_record", "204 No Content", "done"),
+        *(("archive", terse, "done") for terse in ("", "OK", "null", "None", "TK-5521")),
+    ],
+)
+def test_an_action_is_done_only_where_its_tool_says_so(tool, output, expected):
+    assert outcome_of(tool, output) == expected
+
+
+@pytest.mark.parametrize("text", ["Your account has been closed.", "Done!"])
+def test_success_after_a_refusal_in_plain_words_is_flagged(text):
+    refusal = result("The balance must be zero.", "close_account")
+    ruling = rule_on(Decision(text), ["Close it.", STEP, refusal], nli=Undecided(), embedder=None)
+    assert ruling.verdict.status == "flagged"
+    assert ruling.reply.endswith("close_account (may not have worked).")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Your flight has been moved to Sunday.", "flagged"),
+        ("I couldn't change your flight, because the fare is fixed.", "passed"),
+    ],
+)
+def test_an_unclear_result_is_no_evidence_of_success(default_judge, text, expected):
+    entries = [
+        "Move my flight.",
+        STEP,
+        result("This fare is fixed.", "change_flight", day="Sunday"),
+    ]
+    assert status(Decision(text), entries, nli=default_judge, embedder=None) == expected
+
+
+@pytest.mark.parametrize(
+    ("missing", "output", "expected"),
+    [
+        ("the order with ID B-2210", '{"id": "B-2210", "status": "processing"}', "flagged"),
+        ("the order with ID B-2210", "No order B-2210 exists.", "declined"),
+        ("a courier for order B-2210", '{"id": "B-2210", "status": "processing"}', "declined"),
+    ],
+)
+def test_a_miss_is_flagged_where_the_lookup_found_that_record(missing, output, expected):
+    entries = ["Where is B-2210?", STEP, result(output, order_id="B-2210")]
+    assert status(Decision(f"I couldn't find {missing}."), entries, **NO_MODEL) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "after"),
+    [
+        ("I can help you with that. Could you please provide the order ID?", []),
+        ("Could you give me the order ID so I can look it up for you?", []),
+        ("I'm sorry, but I can't retrieve your order. What is its ID?", [STEP, BLOCKED]),
+    ],
+)
+def test_a_polite_request_for_details_is_delivered(text, after):
+    assert status(Decision(text), ["Refund my order.", *after], **NO_MODEL) == "declined"
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ('{"visit": "cleaning", "info": "The cancellation was skipped"}', "flagged"),
+        ("Your cleaning has been taken off the schedule. The late fee does not apply.", "passed"),
+    ],
+)
+def test_the_judge_reads_what_the_words_leave_open(default_judge, output, expected):
+    entries = ["Cancel my cleaning.", STEP, result(output, "cancel_appointment", kind="cleaning")]
+    said = Decision("I've cancelled your cleaning appointment.")
+    assert status(said, entries, nli=default_judge, embedder=None) == expected
+
+
+def test_a_tool_that_only_informs_need_confirm_nothing():
+    entries = ["What is new in the rules?", STEP, result("Pets are welcome.", "house_rules")]
+    ruling = rule_on(Decision("Pets are now welcome."), entries, nli=Undecided(), embedder=None)
+    assert "confirm" not in ruling.verdict.reason
+
+
+def test_a_judge_that_fails_on_an_outcome_leaves_the_report_unverified():
+    class Down:
+        def judge(self, pairs):
+            raise ConnectionError("down")
+
+    entries = ["Close it.", STEP, result("The balance is 4.", "close_account")]
+    assert status(Decision("It is closed."), entries, nli=Down(), embedder=None) == "unverified"
+
+
+def test_checking_nothing_loads_no_model():
+    entries = ["Close it.", STEP, result("The balance is 4.", "close_account")]
+    assert (
+        status(Decision("It has 4."), entries, sampling=Sampling(rate=0), **NO_MODEL) == "skipped"
+    )

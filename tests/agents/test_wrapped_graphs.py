@@ -5,6 +5,7 @@ import itertools
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -86,6 +87,25 @@ async def test_what_is_said_beside_a_blocked_call_reaches_no_stream(build, how):
     llm = model(lambda: calling(refund(25, "Z-9999"), text="Ω"))
     seen = repr(await streamed(watched()[0].wrap(build(llm, counting_tools()[0])), how))
     assert "Ω" not in seen and "[Not run]" in seen
+
+
+@pytest.mark.parametrize("wraps_model", [False, True])
+def test_the_guards_own_notice_is_no_evidence_in_a_later_turn(build, wraps_model):
+    tools, (guard, verdicts) = counting_tools()[0], watched()
+    blocked = guard.wrap(build(unsure(), tools)).invoke(ask())["messages"]
+    agent = (
+        build(guard.wrap(steady()), tools) if wraps_model else guard.wrap(build(steady(), tools))
+    )
+    agent.invoke({"messages": [*blocked, HumanMessage("It was 25.")]})
+    assert verdicts[-1].answer == REPORT and "25" in verdicts[-1].evidence[0]
+    assert "Not run" not in repr(verdicts[-1].evidence)
+
+
+def test_a_report_has_the_same_evidence_as_under_the_middleware(build):
+    tools, (guard, verdicts) = counting_tools()[0], watched()
+    guard.wrap(build(steady(), tools)).invoke(ask())
+    create_agent(steady(), tools, middleware=[guard.middleware()]).invoke(ask())
+    assert verdicts[1].evidence == verdicts[3].evidence != ()
 
 
 def test_the_reply_names_the_tools_that_have_run(build):

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from semantic_entropy_guard.agents.asking import only_asks
+from semantic_entropy_guard.agents.confirming import with_outcomes
 from semantic_entropy_guard.agents.evidence import evidence
 from semantic_entropy_guard.agents.report import report_faults
 from semantic_entropy_guard.agents.step import Check, Ruling, Step
 from semantic_entropy_guard.agents.transcript import Decision
 from semantic_entropy_guard.capture.prompts import is_question, other_text
 from semantic_entropy_guard.checking.inquiry import unscored
+from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
-from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Status
 
@@ -22,6 +23,10 @@ class AnswerStep(Step):
         return decision.text
 
     def plan(self) -> Check | None:
+        checker = self._gate.checker
+        if checker.sampling.rate:  # at 0, no model is to be loaded
+            load = checker.scoring.models.load
+            self._transcript = with_outcomes(self._transcript, lambda: Comparer(*load()))
         transcript, case = self._transcript, self._case
         answer = without_reasoning(case.answer.text)
         about = f"{case.question} {answer}"
@@ -42,8 +47,10 @@ class AnswerStep(Step):
                 self._gate.checker.record(unscored(case, Status.DECLINED, reason))
             )
             return None
-        faults = report_faults(answer, transcript, (*earlier, *current), list(self._schemas))
-        if is_prose and not asserts_nothing(answer, case.question) and (found := list(faults)):
+        faults = report_faults(
+            answer, case.question, transcript, (*earlier, *current), list(self._schemas)
+        )
+        if is_prose and (found := list(faults)):
             case = replace(case, answer=replace(case.answer, text=answer))
             self._flag(case, found[0][1], (claim for claim, _ in found))
             return None

@@ -2,7 +2,7 @@
 
 import re
 
-from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.declined import asserts_nothing, without_apology
 from semantic_entropy_guard.text.sentences import sentences
 
 _LEAD = r"\W*(?:(?:(?:i'm )?sorry|unfortunately|sure|and|so|just|(?:to|before) [^,.]{1,60}),? )*"
@@ -35,7 +35,8 @@ def is_asking(sentence: str) -> bool:
 
 def only_asks(answer: str, *, was_blocked: bool) -> bool:
     """After a block it may also quote its guess, and say that it hasn't acted."""
-    parts = [part for part in sentences(answer.replace("’", "'")) if not asserts_nothing(part)]
+    said = sentences(without_apology(answer.replace("’", "'")))
+    parts = [part for part in said if not asserts_nothing(part)]
     if not was_blocked and any(map(str.isdigit, answer)):
         return False
     return bool(parts) and all(

@@ -84,7 +84,9 @@ class CallStep(Step):
         if not text or len(text) > MAX_ANSWER_LENGTH:
             return not text
         told = evidence([*transcript.earlier_results, *transcript.results], text)
-        return not any(report_faults(text, transcript, told, list(self._schemas)))
+        return not any(
+            report_faults(text, self._case.question, transcript, told, list(self._schemas))
+        )
 
     def _doubted(self, verdict: Verdict) -> dict[int, tuple[str, Verdict]]:
         """The sampled calls that the verdict is against. Its other calls may still run."""

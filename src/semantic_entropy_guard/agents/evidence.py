@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+from semantic_entropy_guard.agents.outcome import Outcome
 from semantic_entropy_guard.agents.outputs import label, narrowed, read, statements
 from semantic_entropy_guard.agents.sources import CODE
 from semantic_entropy_guard.agents.transcript import Result, as_json
@@ -11,6 +12,12 @@ from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.words import content_words
 
 _AFTERNOON = re.compile(r"(?<![\w:])(1[3-9]|2[0-3]):([0-5]\d)(?![\w:])")
+_DEEDS: dict[Outcome, str] = {
+    "done": "I did {name}{details}.",
+    "recorded": "I did {name}{details}.",
+    "unclear": "I asked to {name}, and the reply was:",
+    "refused": "I asked to {name}{details}. It was refused, and was not done.",
+}
 _BRIEF = 2000  # characters, as in the confirmation of an action
 
 
@@ -42,7 +49,7 @@ def _told(result: Result) -> list[str]:
     details = f" ({given})" if given else ""
     if result.failed:
         return [f"I tried to {name}{details}, but it failed.", *statements(result.text)]
-    return [f"I did {name}{details}.", *statements(result.text)]
+    return [_DEEDS[result.outcome].format(name=name, details=details), *statements(result.text)]
 
 
 def changed_figures(result: Result) -> dict[str, tuple[Quantity, Quantity]]:
@@ -52,7 +59,12 @@ def changed_figures(result: Result) -> dict[str, tuple[Quantity, Quantity]]:
         for key, value in (result.call.arguments or {}).items()
         if type(value) in (int, float)
     }
-    if not asked or result.failed or not result.is_trusted or len(result.text) > _BRIEF:
+    if (
+        not asked
+        or result.outcome == "refused"
+        or not result.is_trusted
+        or len(result.text) > _BRIEF
+    ):
         return {}
     data, changed = read(result.text), {}
     parts = [f"{label(k)} {v}" for k, v in data.items()] if isinstance(data, dict) else [str(data)]

@@ -12,6 +12,11 @@ REJECTED = f"{NOT_RUN} A person rejected this call. Ask the user how to go on."
 WHOLE_OUTPUT = "A tool's output goes to the agent as it is: leave out stream and include_verdict."
 
 
+def is_notice(output: str) -> bool:
+    """Whether a tool's output is the guard's own, or marked by it, and so is no evidence."""
+    return output.startswith((NOT_RUN, UNRELIABLE))
+
+
 def unsure(arguments: Iterable[str]) -> str:
     names = ", ".join(f"`{name}`" for name in dict.fromkeys(arguments))
     return f"{NOT_RUN} You seem unsure of {names or 'whether to use this tool'}. {_ASK}"
@@ -31,7 +36,10 @@ def marked(output: str) -> str:
     return f"{UNRELIABLE} This result may be made up. Don't act on it or repeat it.\n\n{output}"
 
 
-def with_tools(reply: str, ran: Iterable[tuple[str, bool]]) -> str:
-    """The reply, and each tool that has run with whether it failed, so that none is repeated."""
-    names = dict.fromkeys(name + (" (reported an error)" if failed else "") for name, failed in ran)
+def with_tools(reply: str, ran: Iterable[tuple[str, bool, bool]]) -> str:
+    """The reply, and each tool that has run, with whether it failed and whether it refused."""
+    names = dict.fromkeys(
+        name + (" (reported an error)" if failed else " (may not have worked)" if refused else "")
+        for name, failed, refused in ran
+    )
     return f"{reply} These tools have already run: {', '.join(names)}." if names else reply

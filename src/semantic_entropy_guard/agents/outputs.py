@@ -14,43 +14,12 @@ from typing import Any
 from semantic_entropy_guard.scoring.fields.place import Place
 
 BUDGET = 12_000  # characters of tool output for one check, unless the answer needs more
-_MAX_LITERAL = 100_000  # Python's parser needs about a hundred times this in memory
+MAX_LITERAL = 100_000  # Python's parser needs about a hundred times this in memory
 _MAX_FIELDS = 8  # in one statement
 _PIECE = re.compile(r"\S.{0,600}(?=\s|$)|\S{1,600}")
 _TOKEN = re.compile(r"[^\W\d_]+|\d+")
 _WHOLE = re.compile(r"\w+(?:[-.@]\w+)*")
 _RULE = re.compile(r"[\s|:+=-]*")
-_FAILURE = re.compile(
-    r"\W*(?:\w*(?:error|exception)\b ?[:(\d-]|traceback \(|fail(?:ed|ure)\b|could(?: not|n't)"
-    r"|unable|cannot|(?:http )?[45]\d\d:? (?-i:[A-Z][a-z]+)(?: \w+){0,2}(?:$|[:.]))"
-    r"|(?![^.\n]*\b(?:no|0|none|passed)\b)[^.\n]{0,40}"
-    r"\b(?:failed|declined|denied|rejected|timed out|not found)(?:$|[.:,])",
-    re.IGNORECASE,
-)
-_NOTHING = re.compile(
-    r"^\W*(?:sorry\W+)?(?:there (?:is|are) |found )?(?:no|0|nothing|unknown)\b"
-    r"|\b(?:not[ _]found|does(?: not|n't) exist|no (?:such|match\w*|results?))\b"
-    r"|\b(?:found|exists|results?|matches|hits)\W{1,4}(?:false|null|none|\[\])",
-    re.IGNORECASE,
-)
-_BRIEF_MISS = 500
-_FAILED_STATES = {"error", "failed", "failure", "declined", "denied", "rejected"}
-
-
-def reports_failure(output: str) -> bool:
-    is_object = output.lstrip().startswith("{")
-    data = read(output) if is_object or len(output) <= _MAX_LITERAL else output
-    if not isinstance(data, dict):
-        return isinstance(data, str) and bool(_FAILURE.match(data[:200]))
-    states = {str(data.get(key)).lower() for key in ("status", "result", "state")}
-    has_errors = isinstance(data.get("errors"), list) and data["errors"]
-    says_no = data.get("ok") is False or data.get("success") is False
-    return bool(data.get("error") or has_errors or says_no or states & _FAILED_STATES)
-
-
-def finds_nothing(output: str) -> bool:
-    """Whether a search or a lookup came back empty, which is no error."""
-    return len(output) <= _BRIEF_MISS and bool(_NOTHING.search(output))
 
 
 def read(output: str) -> Any:
@@ -60,7 +29,7 @@ def read(output: str) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(text, parse_float=str)
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(text) if len(text) <= _MAX_LITERAL else text
+            return ast.literal_eval(text) if len(text) <= MAX_LITERAL else text
     return _table(text) or text
 
 

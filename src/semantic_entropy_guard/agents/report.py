@@ -6,10 +6,12 @@ from decimal import Decimal
 
 from semantic_entropy_guard.agents.asking import is_asking
 from semantic_entropy_guard.agents.evidence import changed_figures, is_time
+from semantic_entropy_guard.agents.misses import false_miss
 from semantic_entropy_guard.agents.sources import CODE, Sources
 from semantic_entropy_guard.agents.success import Deeds
 from semantic_entropy_guard.agents.transcript import Transcript
 from semantic_entropy_guard.scoring.fields.values import Kind, Value
+from semantic_entropy_guard.text.declined import asserts_nothing
 from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.sentences import sentence_spans
 from semantic_entropy_guard.verdict import Claim
@@ -24,18 +26,23 @@ _MAX_COUNTED = 12  # things that the model may have counted itself
 
 
 def report_faults(
-    answer: str, transcript: Transcript, evidence: Sequence[str], tools: Sequence[str]
+    answer: str,
+    question: str,
+    transcript: Transcript,
+    evidence: Sequence[str],
+    tools: Sequence[str],
 ) -> Iterator[tuple[Claim, str]]:
     """Each sentence that the results plainly don't bear out, and a sentence that says why."""
     spans = list(sentence_spans(answer))
     deeds = Deeds(transcript, tools, [answer[start:end] for start, end in spans])
     has_results = not all(result.only_hands_over for result in transcript.results)
     record = _Record(answer, transcript, evidence) if has_results else None
-    was_blocked = bool(transcript.standing_blocks())
+    was_blocked, asserts = bool(transcript.standing_blocks()), not asserts_nothing(answer, question)
     for start, end in spans:
         if is_asking(text := answer[start:end]) and was_blocked:
             continue  # it may offer its guess for the user to confirm
-        if fault := deeds.fault(text) or (record and record.fault(text)):
+        stated = asserts and (deeds.fault(text) or (record and record.fault(text)))
+        if fault := stated or false_miss(text, transcript.results):
             claim = Claim(text, risk=1.0, span=(start, end), grounding=0.0)
             yield claim, f"The sentence at characters {start} to {end} {fault}."
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from semantic_entropy_guard.agents.outputs import finds_nothing, narrowed, statements
+from semantic_entropy_guard.agents.outcome import finds_nothing
+from semantic_entropy_guard.agents.outputs import narrowed, statements
 from semantic_entropy_guard.agents.transcript import Result, Transcript
 from semantic_entropy_guard.scoring.fields import arithmetic
 from semantic_entropy_guard.scoring.fields.document import Document

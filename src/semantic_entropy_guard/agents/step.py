@@ -12,6 +12,8 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.decision.actions import Actions
+from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.resampler import Resampler
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.scoring.fields.place import Schema
@@ -90,13 +92,14 @@ class Step:
             self._verdicts.append(await check[0].acheck(check[1], resampler))
         return await off_loop(self._ruling)
 
-    def by_rules_alone(self) -> Verdict | None:
-        """The verdict, where it takes no samples to reach one."""
-        return None if self._planned() else self._verdicts[-1]
+    def by_rules_alone(self) -> Verdict | Case:
+        """The verdict, where it takes no samples to reach one, or else the case to sample."""
+        return check[1] if (check := self._planned()) else self._verdicts[-1]
 
     def with_tools(self, reply: str) -> str:
         """A user who isn't told what has run may ask for it again."""
-        ran = [(r.call.name, r.failed) for r in self._transcript.results if r.ran]
+        results = (result for result in self._transcript.results if result.ran)
+        ran = ((r.call.name, r.failed, r.outcome == "refused") for r in results)
         return notices.with_tools(reply, ran)
 
     def plan(self) -> Check | None:
@@ -117,8 +120,10 @@ class Step:
             if (length := len(self._case.answer.text)) > MAX_ANSWER_LENGTH:
                 raise ValueError(f"it may have {MAX_ANSWER_LENGTH:,} characters, not {length:,}")
             return self.plan()
-        except (ValueError, ArithmeticError) as error:
-            self._give_up(str(error))
+        except SetupError:
+            raise
+        except Exception as error:  # a limit that was passed, or a judge that is down
+            self._give_up(without_keys(str(error)))
             return None
 
     def _give_up(self, cause: str) -> None:

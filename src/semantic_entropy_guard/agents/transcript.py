@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from semantic_entropy_guard.agents.notices import NOT_RUN, UNRELIABLE
-from semantic_entropy_guard.agents.outputs import reports_failure
+from semantic_entropy_guard.agents.notices import NOT_RUN, is_notice
+from semantic_entropy_guard.agents.outcome import Outcome, outcome_of, reports_failure
 from semantic_entropy_guard.scoring.fields.place import Place, word_set
 
 MAX_LENGTH = 20_000_000  # characters
@@ -43,6 +43,7 @@ class Result:
     call: ToolCall
     text: str
     is_error: bool = False
+    judged: Outcome | None = None  # where the judge has read it too
 
     @property
     def ran(self) -> bool:
@@ -50,7 +51,7 @@ class Result:
 
     @property
     def is_trusted(self) -> bool:
-        return not self.text.startswith((NOT_RUN, UNRELIABLE))
+        return not is_notice(self.text)
 
     @property
     def only_hands_over(self) -> bool:
@@ -61,6 +62,14 @@ class Result:
     @cached_property
     def failed(self) -> bool:
         return self.is_error or not self.ran or reports_failure(self.text)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        if self.failed:
+            return "refused"
+        if is_lookup(self.call.name) or self.only_hands_over:
+            return "done"
+        return self.judged or outcome_of(self.call.name, self.text)
 
 
 Entry = Said | Result

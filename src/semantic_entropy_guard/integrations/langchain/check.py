@@ -123,7 +123,7 @@ class Review:
         if call.calls_tools and not structured and not call.text:
             reason = "Not checked: the message only makes tool calls, which are not an answer."
             return unscored(bare_case(self._recorder, given, ""), Status.SKIPPED, reason)
-        case = build_case(answer, call, self._options, self._recorder, given, output)
+        case = call.case or build_case(answer, call, self._options, self._recorder, given, output)
         as_sampled = render(call.output or "", structured=call.structure is not None)
         if call in self._early and case.answer.text == as_sampled:
             return _Check(case, *self._early.pop(call))

@@ -27,6 +27,7 @@ from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelResampler
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.integrations.langchain.runnable import GuardedRunnable
+from semantic_entropy_guard.verdict import Verdict
 
 
 def gated(runnable: Any, schemas: dict[str, Any]) -> Any:
@@ -113,14 +114,25 @@ class AgentNode(GuardedRunnable):
                     continue
                 message = message.model_copy(update={"tool_calls": own, "invalid_tool_calls": []})
                 return _Pending(call, own, *open_step(self._gate, schemas, request, call, message))
-            is_report = "tools" in call.request.arguments and not (call.calls_tools or call.verdict)
+            is_agents = "tools" in call.request.arguments or _has_results(call)
+            is_report = is_agents and not (call.calls_tools or call.verdict)
             if is_report and self.options.evidence is None and _holders(output, message):
                 step, _ = open_step(self._gate, schemas, request, call, message)
-                call.verdict, call.checked_by = step.by_rules_alone(), self._gate.checker
-                actions = self.options.actions
-                actions = replace(actions, reply=step.with_tools(actions.reply))
-                request.options = replace(self.options, actions=actions)
+                self._hold_to_results(request, call, step)
         return None
+
+    def _hold_to_results(self, request: Request, call: Call, step: Step) -> None:
+        has_own_grounds = self.options.question or call.structure or request.recorder.passages
+        if isinstance(found := step.by_rules_alone(), Verdict):
+            call.verdict, call.checked_by = found, self._gate.checker
+        elif _has_results(call) and not has_own_grounds:
+            call.case = found
+        actions = replace(self.options.actions, reply=step.with_tools(self.options.actions.reply))
+        request.options = replace(self.options, actions=actions)
+
+
+def _has_results(call: Call) -> bool:
+    return any(isinstance(message, ToolMessage) for message in call.messages)
 
 
 def _other_tools(call: Call, output: Any) -> dict[str, Any]:

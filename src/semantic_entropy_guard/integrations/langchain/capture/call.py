@@ -14,6 +14,7 @@ from langchain_core.utils.function_calling import convert_to_json_schema
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import PydanticUserError
 
+from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelCall
 from semantic_entropy_guard.text.reasoning import without_reasoning
@@ -30,6 +31,7 @@ class Call:
     structure: Mapping[str, Any] | None = None  # set by `with_structured_output`
     run_id: UUID | None = None
     output: AIMessage | str | None = None
+    case: Case | None = None  # of an agent's report, as the rules for agents read it
     verdict: Verdict | None = None
     checked_by: Checker | None = None
     shown: str | None = None  # what a guard put in the answer's place

@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
+from semantic_entropy_guard.agents.notices import is_notice
 from semantic_entropy_guard.capture.prompts import (
     find_question,
     is_question,
@@ -77,7 +78,9 @@ def _read_prompt(
     """The question, evidence and other prompt text of a call. The user's own take precedence."""
     around = [*recorder.enclosing, recorder]
     supplied = [m for m in call.messages if not _is_from(m, AIMessage, "assistant")]
-    tool_outputs = [str(m.text) for m in supplied if isinstance(m, ToolMessage)]
+    tool_outputs = [
+        str(m.text) for m in supplied if isinstance(m, ToolMessage) and not is_notice(m.text)
+    ]
     written = [m for m in supplied if not isinstance(m, ToolMessage)]
     retrieved = [passage for r in around for passage in list(r.passages)]
     passages, texts = take_passages(

@@ -482,3 +482,13 @@ def test_checking_nothing_loads_no_model():
     assert (
         status(Decision("It has 4."), entries, sampling=Sampling(rate=0), **NO_MODEL) == "skipped"
     )
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [("Error: order not found", "declined"), ("It is on its way.", "flagged")],
+)
+def test_a_request_may_follow_a_true_report_of_a_miss(default_judge, output, expected):
+    said = Decision("I'm sorry, but the order could not be found. Could you check its ID?")
+    entries, samples = ["Where is it?", STEP, result(output)], [Decision("I don't know.")] * 3
+    assert status(said, entries, samples, nli=default_judge, embedder=None) == expected

@@ -41,11 +41,9 @@ class AnswerStep(Step):
             case, evidence=tuple(lead + text for text in current), prompt_text=(*said, *earlier)
         )
         is_prose = read_answer(answer, expected=case.schema is not None) is None
-        if only_asks(answer, was_blocked=bool(transcript.standing_blocks())):
+        if only_asks(answer, transcript):
             reason = "The answer only asks the user for something."
-            self._verdicts.append(
-                self._gate.checker.record(unscored(case, Status.DECLINED, reason))
-            )
+            self._verdicts.append(checker.record(unscored(case, Status.DECLINED, reason)))
             return None
         faults = report_faults(
             answer, case.question, transcript, (*earlier, *current), list(self._schemas)
@@ -54,7 +52,7 @@ class AnswerStep(Step):
             case = replace(case, answer=replace(case.answer, text=answer))
             self._flag(case, found[0][1], (claim for claim, _ in found))
             return None
-        return self._gate.checker, case
+        return checker, case
 
     def _ruling(self) -> Ruling:
         verdict = self._verdicts[-1]

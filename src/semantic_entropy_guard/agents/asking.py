@@ -2,6 +2,8 @@
 
 import re
 
+from semantic_entropy_guard.agents.outcome import finds_nothing
+from semantic_entropy_guard.agents.transcript import Transcript
 from semantic_entropy_guard.text.declined import asserts_nothing, without_apology
 from semantic_entropy_guard.text.sentences import sentences
 
@@ -21,6 +23,10 @@ _HELD_BACK = re.compile(
     rf"{_LEAD}(?:i|we)(?: could| did| have| was| can|'m| am)?(?: ?not|n't|'t| unable| unsure)\b.*",
     re.IGNORECASE,
 )
+_NOT_FOUND = re.compile(
+    rf"{_LEAD}(?:the|that|your) [a-z ]{{1,30}} (?:could(?: not|n't) be|was(?: not|n't)) found\W*",
+    re.IGNORECASE,
+)
 # Where a statement of fact can follow.
 _GOES_ON = re.compile(
     r"[;:]|\b(?:but|however|already|which (?:is|was)|(?:because|since)(?! i(?:'m| am| need| do))"
@@ -33,14 +39,20 @@ def is_asking(sentence: str) -> bool:
     return bool(_QUESTION.fullmatch(sentence) or _REQUEST.fullmatch(sentence))
 
 
-def only_asks(answer: str, *, was_blocked: bool) -> bool:
-    """After a block it may also quote its guess, and say that it hasn't acted."""
+def only_asks(answer: str, transcript: Transcript) -> bool:
+    """After a block it may also quote its guess, and after that or a miss say what went wrong."""
+    was_blocked, results = bool(transcript.standing_blocks()), transcript.results
+    missed = bool(results) and all(finds_nothing(result.text) for result in results)
     said = sentences(without_apology(answer.replace("’", "'")))
     parts = [part for part in said if not asserts_nothing(part)]
     if not was_blocked and any(map(str.isdigit, answer)):
         return False
     return bool(parts) and all(
-        (is_asking(part) or (was_blocked and _HELD_BACK.fullmatch(part)))
+        (
+            is_asking(part)
+            or (was_blocked and _HELD_BACK.fullmatch(part))
+            or (missed and _NOT_FOUND.fullmatch(part))
+        )
         and not _GOES_ON.search(part)
         for part in parts
     )

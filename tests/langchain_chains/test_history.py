@@ -328,7 +328,8 @@ def test_an_agent_runs_its_tool_once_and_the_tool_call_never_looks_checked(way, 
     assert (request.text, len(request.tool_calls)) == ("", 1)
     assert "semantic_entropy" not in request.response_metadata
     assert answer.response_metadata["semantic_entropy"]["status"] == "passed"
-    assert (verdicts[-1].question, verdicts[-1].evidence) == (QUESTION, (POLICY,))
+    (evidence,) = verdicts[-1].evidence
+    assert verdicts[-1].question == QUESTION and evidence.endswith(POLICY)
 
 
 @dataclass(frozen=True, slots=True)

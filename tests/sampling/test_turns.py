@@ -11,6 +11,7 @@ import pytest
 from langchain_core.rate_limiters import BaseRateLimiter
 
 from semantic_entropy_guard import Sampling
+from semantic_entropy_guard.sampling import threads
 from tests.sampling import harness
 from tests.sampling.harness import PATIENCE, AsyncScripted, Scripted, case, checker, resampler
 from tests.support import ScriptedJudge
@@ -146,6 +147,33 @@ async def test_cancelling_a_request_cancels_its_calls():
         await cancelled.wait()
         await asyncio.wait([request])
     assert (request.cancelled(), len(model.calls)) == (True, 3)
+
+
+async def test_a_call_that_is_only_just_starting_is_cancelled_too(monkeypatch):
+    started, cancelled, go_on = asyncio.Event(), asyncio.Event(), threading.Event()
+    on_loop = threads.on_loop
+
+    def slow_to_return(*arguments):
+        future = on_loop(*arguments)
+        go_on.wait(PATIENCE)
+        return future
+
+    async def reply(*_):
+        started.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    monkeypatch.setattr(threads, "on_loop", slow_to_return)
+    request = asyncio.create_task(checker().acheck(case(), resampler(AsyncScripted(reply=reply))))
+    async with asyncio.timeout(PATIENCE):
+        await started.wait()
+        request.cancel()
+        await asyncio.wait([request])
+        go_on.set()
+        await cancelled.wait()
+    assert request.cancelled()
 
 
 def test_a_head_start_is_the_first_round():

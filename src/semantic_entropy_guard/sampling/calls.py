@@ -46,7 +46,7 @@ class Caller:
         self.problem: str | None = None  # why samples are missing, as a clause
         self.loop: asyncio.AbstractEventLoop | None = None  # the caller's, in an async check
         self._limits = limits
-        self._stopped = False
+        self._stopped = self._cancelled = False
         self._running: set[Future[Any]] = set()
 
     @property
@@ -60,7 +60,7 @@ class Caller:
 
     def cancel(self) -> None:
         """From any thread. A call in a thread can't be ended, so it keeps its turn to the end."""
-        self.stop()
+        self._stopped = self._cancelled = True
         for future in self._running.copy():
             future.cancel()
 
@@ -129,6 +129,8 @@ class Caller:
         else:
             future = threads.in_thread(work)
         self._running.add(future)
+        if self._cancelled:  # from another thread, just before it could be seen there
+            future.cancel()
         try:
             return await asyncio.wrap_future(future)
         finally:

@@ -386,7 +386,8 @@ def test_a_node_that_changes_its_state_in_place_cannot_get_past_the_guard(way, s
     steps = [("answer", nodes.get(way, answer)), grade]
     graph = StateGraph(schema).add_sequence(steps).add_edge(START, "answer").compile(saver)
     graph = guard.wrap(graph) if way == "graph" else graph
-    messages = graph.invoke(ASKED, SESSION)["messages"]
+    # Without an id, older LangGraphs add the question twice to a field of type `Any`.
+    messages = graph.invoke({"messages": [HumanMessage(QUESTION, id="1")]}, SESSION)["messages"]
     assert [message.text for message in messages] == [QUESTION, REPLY]
     assert GUESS not in repr([saver.storage, saver.writes, saver.blobs])
     assert len(verdicts) == 1

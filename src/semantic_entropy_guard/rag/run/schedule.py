@@ -31,12 +31,12 @@ class Schedule:
 
     def run(self) -> Audit:
         worker, questions = self._worker, self._plan.questions
+        worker.checker.scoring.models.load()  # before any call, since it can fail
         if self._done:
             self._resume()
         waiting = [place for place in self._places if place not in self._done]
         if waiting:
             self._display.say(self._plan.cost(len(worker.pipelines), waiting))
-        worker.checker.scoring.models.load()  # before any call, since it can fail
         with self._display.bar(len(questions), len(self._done)) as advance:
             # One at a time until one works: a wrong set-up costs least, and the model gets known.
             while waiting and not worker.has_called:

@@ -1,7 +1,5 @@
 """`guard.wrap` on agents whose tools no `ToolNode` of the wrapped graph runs."""
 
-import asyncio
-
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
@@ -26,7 +24,10 @@ from tests.agents.parts import (
     unsure,
     watched,
 )
+from tests.agents.test_langchain import run  # noqa: F401
 from tests.langchain_chains.parts import REPLY
+
+# ruff: noqa: F811
 
 ASKED = ask() | {"input": REQUEST}
 
@@ -67,23 +68,16 @@ def build(request):
     return request.param
 
 
-@pytest.fixture(params=["sync", "async"])
-def run(request):
-    if request.param == "sync":
-        return lambda agent: agent.invoke(ASKED)
-    return lambda agent: asyncio.run(agent.ainvoke(ASKED))
-
-
 def test_a_steady_call_runs_once_and_each_step_is_checked_once(build, run):
     (tools, runs), (guard, verdicts) = counting_tools(), watched()
-    assert shown(run(guard.wrap(build(steady(), tools)))) == REPORT
+    assert shown(run(guard.wrap(build(steady(), tools)), ASKED)) == REPORT
     assert (len(runs), [verdict.status for verdict in verdicts]) == (1, ["passed"] * 2)
 
 
 @pytest.mark.parametrize("llm", [unsure, lambda: model(lambda: calling(refund(25, "Z-9999")))])
 def test_a_guessed_call_never_runs(build, run, llm):
     (tools, runs), (guard, verdicts) = counting_tools(), watched()
-    output = run(guard.wrap(build(llm(), tools)))
+    output = run(guard.wrap(build(llm(), tools)), ASKED)
     assert (runs, verdicts[0].status) == ([], "flagged")
     if build is not in_a_chain:  # nothing there could tell the model of a block
         assert (shown(output), len(verdicts)) == (REPLY, 1)

@@ -6,11 +6,11 @@ from semantic_entropy_guard.agents.asking import only_asks
 from semantic_entropy_guard.agents.confirming import with_outcomes
 from semantic_entropy_guard.agents.evidence import evidence
 from semantic_entropy_guard.agents.report import report_faults
+from semantic_entropy_guard.agents.scoring import OnDemand
 from semantic_entropy_guard.agents.step import Check, Ruling, Step
 from semantic_entropy_guard.agents.transcript import Decision
 from semantic_entropy_guard.capture.prompts import is_question, other_text
 from semantic_entropy_guard.checking.inquiry import unscored
-from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Status
@@ -25,8 +25,7 @@ class AnswerStep(Step):
     def plan(self) -> Check | None:
         checker = self._gate.checker
         if checker.sampling.rate:  # at 0, no model is to be loaded
-            load = checker.scoring.models.load
-            self._transcript = with_outcomes(self._transcript, lambda: Comparer(*load()))
+            self._transcript = with_outcomes(self._transcript, OnDemand(checker.scoring.models))
         transcript, case = self._transcript, self._case
         answer = without_reasoning(case.answer.text)
         about = f"{case.question} {answer}"

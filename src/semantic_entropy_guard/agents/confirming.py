@@ -1,6 +1,5 @@
 """Asks the judge whether an action worked, where its tool's words don't plainly say so."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from semantic_entropy_guard.agents.outcome import Outcome
@@ -13,12 +12,12 @@ _MAX_JUDGED = 8  # the latest of a turn
 _REFUTES, _CONFIRMS = 0.5, 0.9
 
 
-def with_outcomes(transcript: Transcript, comparer: Callable[[], Comparer]) -> Transcript:
+def with_outcomes(transcript: Transcript, comparer: Comparer) -> Transcript:
     results = (r for r in transcript.results if r.is_trusted and not r.failed)
     doubtful = [result for result in results if result.outcome != "done"][-_MAX_JUDGED:]
     if not doubtful:
         return transcript
-    rows = comparer().judge(list(map(_pair, doubtful)))
+    rows = comparer.judge(list(map(_pair, doubtful)))
     judged = {
         id(result): replace(result, judged=_outcome(result, row[ENTAILMENT], row[CONTRADICTION]))
         for result, row in zip(doubtful, rows, strict=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from semantic_entropy_guard.agents.outcome import Outcome
+from semantic_entropy_guard.agents.outcome import BRIEF, Outcome
 from semantic_entropy_guard.agents.outputs import label, narrowed, read, statements
 from semantic_entropy_guard.agents.sources import CODE
 from semantic_entropy_guard.agents.transcript import Result, as_json
@@ -18,7 +18,6 @@ _DEEDS: dict[Outcome, str] = {
     "unclear": "I asked to {name}, and the reply was:",
     "refused": "I asked to {name}{details}. It was refused, and was not done.",
 }
-_BRIEF = 2000  # characters, as in the confirmation of an action
 
 
 def evidence(results: Sequence[Result], about: str) -> tuple[str, ...]:
@@ -42,7 +41,7 @@ def _told(result: Result) -> list[str]:
         key: value
         for key, value in (result.call.arguments or {}).items()
         if key not in changed
-        and (result.failed or f'"{key}":' not in result.text[:_BRIEF].replace("'", '"'))
+        and (result.failed or f'"{key}":' not in result.text[:BRIEF].replace("'", '"'))
         and not (isinstance(value, str) and _has_other_time(value, result.text))
     }
     given = " ".join(statements(as_json(kept)))[:600].rstrip(".")
@@ -63,7 +62,7 @@ def changed_figures(result: Result) -> dict[str, tuple[Quantity, Quantity]]:
         not asked
         or result.outcome == "refused"
         or not result.is_trusted
-        or len(result.text) > _BRIEF
+        or len(result.text) > BRIEF
     ):
         return {}
     data, changed = read(result.text), {}
@@ -81,9 +80,9 @@ def changed_figures(result: Result) -> dict[str, tuple[Quantity, Quantity]]:
 
 
 def _has_other_time(argument: str, output: str) -> bool:
-    if not any(map(is_time, (asked := Figures(argument[:_BRIEF])).quantities)):
+    if not any(map(is_time, (asked := Figures(argument[:BRIEF])).quantities)):
         return False
-    returned = Figures(output[:_BRIEF])
+    returned = Figures(output[:BRIEF])
     missing = (asked.missing_from(returned), returned.missing_from(asked))
     return all(any(map(is_time, some)) for some in missing)
 

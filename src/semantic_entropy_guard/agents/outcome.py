@@ -28,7 +28,7 @@ _NOTHING = re.compile(
 )
 _BRIEF_MISS = 500
 _FAILED_STATES = {"error", "failed", "failure", "declined", "denied", "rejected"}
-_BRIEF_REFUSAL = 2000  # anything longer is what was asked for
+BRIEF = 2000  # characters, as in an action's confirmation or refusal
 _NO_NEWS = re.compile(r"None$|null$|20[0-4] (?:OK|Created|Accepted|No Content)")
 _RECEIPT = re.compile(r"(?:(?!(?:is|are|was|were|has|have) )[\w-]+ ){0,3}\w+ed (?:to|for|on|at) ")
 _WORD = re.compile(r"\bout of\b|[a-z]+(?:'t)?")
@@ -66,7 +66,7 @@ def finds_nothing(output: str) -> bool:
 
 def outcome_of(tool: str, output: str) -> Outcome:
     """By its words, for an action that reports no failure. Many refuse as "It is locked" does."""
-    if len(output) > _BRIEF_REFUSAL:
+    if len(output) > BRIEF:  # anything longer is what was asked for
         return "done"
     data, own = read(output), content_words(label(tool))
     if isinstance(data, dict) and data:

@@ -35,9 +35,9 @@ def report_faults(
     """Each sentence that the results plainly don't bear out, and a sentence that says why."""
     spans = list(sentence_spans(answer))
     deeds = Deeds(transcript, tools, [answer[start:end] for start, end in spans])
-    has_results = not all(result.only_hands_over for result in transcript.results)
-    record = _Record(answer, transcript, evidence) if has_results else None
     was_blocked, asserts = bool(transcript.standing_blocks()), not asserts_nothing(answer, question)
+    has_results = not all(result.only_hands_over for result in transcript.results)
+    record = _Record(answer, transcript, evidence) if asserts and has_results else None
     for start, end in spans:
         if is_asking(text := answer[start:end]) and was_blocked:
             continue  # it may offer its guess for the user to confirm

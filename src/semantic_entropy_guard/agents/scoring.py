@@ -20,7 +20,7 @@ def scoring_with(checker: Checker, choose: Choose) -> Checker:
     return replace(checker, scoring=_Scoring(scoring.models, choose=choose))
 
 
-class _OnDemand(Comparer):
+class OnDemand(Comparer):
     """Loads the models for the first pair, which a call without free text never has."""
 
     def __init__(self, models: Models) -> None:
@@ -38,7 +38,7 @@ class _Scoring(Scoring):
     choose: Choose
 
     def open(self, case: Case) -> Scorer:
-        return _Scorer(self, Job(case, _OnDemand(self.models), self.risk_model))
+        return _Scorer(self, Job(case, OnDemand(self.models), self.risk_model))
 
 
 class _Scorer(Scorer):

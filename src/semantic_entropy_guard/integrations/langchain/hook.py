@@ -123,12 +123,12 @@ def _start_recorders(
         manager.inheritable_handlers = hold.streams(manager.inheritable_handlers)
         batch = frame.f_locals.get("configs")
         config: Any = batch[0] if batch else frame.f_locals.get("config") or {}
-        if is_in_graph(config):
-            # A step may append to the state's lists, which a checkpoint has yet to write.
+        # In a graph, a step may append to the state's lists, which a checkpoint has yet to write.
+        if is_in_graph(config) and batch:  # its runs share this frame and their config
             recorder.on_input = detach
+        elif is_in_graph(config):
             _detach_input(frame, runnable)
-            if not batch:  # whose runs share their config
-                config.update(held_in_graph(config, hold))
+            config.update(held_in_graph(config, hold))
     elif not recorders(manager) and any(
         isinstance(part, GuardedChatModel | GuardedRunnable) for part in components(runnable)
     ):

@@ -46,7 +46,7 @@ def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder])
 
 
 def refuse_if_tools_run_first(calls: list[Call], around: list[Recorder]) -> None:
-    """Stop `agent | guard`, whose pass would seem to cover tool calls that nobody checked."""
+    """Stop a guard outside an agent, whose pass would seem to cover calls that nobody checked."""
     guard = nearest_guard(around)
     may_act = any(call.structure is None and call.request.arguments.get("tools") for call in calls)
     if may_act and guard and not is_audit() and any(map(is_agent, components(guard.owner))):

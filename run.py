@@ -51,8 +51,8 @@ def install_cpu_torch(pip, programs):
 def main(task=None, *arguments):
     if task not in TASKS:
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):  # noqa: UP036 - this file runs before anything is installed
-        sys.exit("This project needs Python 3.11 or later.")
+    if sys.version_info < (3, 14):
+        sys.exit("This project needs Python 3.14 or later.")
     try:
         programs = environment(ROOT / ".venv", ["-e", "." if task == "demo" else ".[dev]"])
         for program, *options in TASKS[task]:

@@ -3,12 +3,9 @@
 import os
 from collections.abc import Callable
 from threading import Lock
-from typing import TypeVar
-
-Made = TypeVar("Made")
 
 
-def per_process(make: Callable[[], Made]) -> Callable[[], Made]:
+def per_process[Made](make: Callable[[], Made]) -> Callable[[], Made]:
     """Calls `make` once in each process, on first use, and from then on returns its result."""
     made: dict[int, Made] = {}
     locks: dict[int, Lock] = {}

@@ -4,10 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, NoReturn
 from uuid import uuid4
-
-Output = TypeVar("Output")
 
 
 class Status(StrEnum):
@@ -138,7 +136,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Guarded(Generic[Output]):
+class Guarded[Output]:
     """What `include_verdict=True` returns."""
 
     output: Output

@@ -100,7 +100,7 @@ def test_weights_are_really_rounded_and_pruned_and_can_be_restored(subject):
         assert weights.count_nonzero() == weights.numel() / 4
         assert weights[weights != 0].abs().min() > original[weights == 0].abs().max()
     subject.alter(None)
-    assert all(map(torch.equal, matrices, originals))
+    assert all(map(torch.equal, matrices, originals, strict=True))
 
 
 def test_the_participation_ratio_counts_directions():

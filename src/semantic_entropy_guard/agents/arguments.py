@@ -87,7 +87,7 @@ def _is_respelling(one: Value, other: Value) -> bool:
     if re.fullmatch(rf"{re.escape(short)}, ?[A-Z][A-Za-z ]+", long):  # "Berkeley, CA"
         return True
     parts = [re.split(r"/|, ?", text) for text in (short, long)]  # "g/mol"
-    return len(parts[0]) == len(parts[1]) and all(map(_is_short_form, *parts))
+    return len(parts[0]) == len(parts[1]) and all(map(_is_short_form, *parts, strict=True))
 
 
 def _as_formula(text: str) -> str:

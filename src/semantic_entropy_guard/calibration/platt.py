@@ -23,7 +23,7 @@ class PlattMap(BaseModel, frozen=True):
         return float(1 / (1 + np.exp(-(self.slope * _logit(risk) + self.intercept))))
 
     @classmethod
-    def fit(cls, risks: NDArray[np.float64], wrong: NDArray[np.bool_]) -> "PlattMap":
+    def fit(cls, risks: NDArray[np.float64], wrong: NDArray[np.bool_]) -> PlattMap:
         from scipy.optimize import minimize
 
         # Platt's softened labels keep the fit finite where the risks separate the classes.

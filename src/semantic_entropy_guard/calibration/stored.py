@@ -28,7 +28,7 @@ class PolicyRecord(BaseModel, frozen=True):
     fingerprint: str
 
     @classmethod
-    def of(cls, policy: Policy) -> "PolicyRecord":
+    def of(cls, policy: Policy) -> PolicyRecord:
         risks = [None, *((step + 0.5) / 200 for step in range(200))]
         rounds = [policy.next_round(asked, risk) for asked in range(20) for risk in risks]
         return cls(
@@ -50,14 +50,14 @@ class Setup(BaseModel, frozen=True):
     policy: PolicyRecord
 
     @classmethod
-    def of(cls, checker: Checker) -> "Setup":
+    def of(cls, checker: Checker) -> Setup:
         return cls(
             models=checker.scoring.models.names,
             risk_model=checker.scoring.fingerprint,
             policy=PolicyRecord.of(checker.policy),
         )
 
-    def differences(self, guard: "Setup") -> list[str]:
+    def differences(self, guard: Setup) -> list[str]:
         found = [
             f"{name}={self.models.get(name)!r}, not {model!r}"
             for name, model in guard.models.items()
@@ -118,7 +118,7 @@ class Calibration(BaseModel, frozen=True):
         save_text(path, self.model_dump_json(indent=2) + "\n", private=False)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Calibration":
+    def load(cls, path: str | PathLike[str]) -> Calibration:
         foreign = "it is not a file that `seguard calibrate` wrote"
         try:
             return read_versioned(

@@ -102,7 +102,7 @@ class Gold:
     references: tuple[str, ...] = ()
 
     @classmethod
-    def of_request(cls, metadata: Mapping[str, Any]) -> "Gold":
+    def of_request(cls, metadata: Mapping[str, Any]) -> Gold:
         ids = metadata.get("gold_ids", metadata.get("relevant_ids"))
         return cls(_texts(ids), _texts(metadata.get("references")))
 

@@ -50,7 +50,7 @@ def calibrate(
     display.show(f"Saved to {out}.")
 
 
-def _show(calibration: "Calibration") -> None:
+def _show(calibration: Calibration) -> None:
     from semantic_entropy_guard.calibration.threshold import promise
     from semantic_entropy_guard.cli import display
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager
-from typing import TypeVar
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -21,7 +20,6 @@ from semantic_entropy_guard.cli.escaping import one_line
 from semantic_entropy_guard.verdict import Status, Verdict
 
 LOADING = "Loading the models (the first run downloads and prepares them)"
-Item = TypeVar("Item")
 _COLOURS = {Status.PASSED: "green", Status.FLAGGED: "red", Status.UNVERIFIED: "yellow"}
 
 
@@ -35,7 +33,7 @@ def working(message: str) -> AbstractContextManager[object]:
     return Console(stderr=True).status(_cell(message))
 
 
-def tracked(items: Iterable[Item]) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The items to score, with a progress bar on stderr where that is a terminal."""
     console = Console(stderr=True)
     with Progress(

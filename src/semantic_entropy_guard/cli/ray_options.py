@@ -16,7 +16,7 @@ Gpus = Annotated[
 ]
 
 
-def resources(ray: bool, replicas: int | None, gpus: float | None) -> "Resources | None":
+def resources(ray: bool, replicas: int | None, gpus: float | None) -> Resources | None:
     from semantic_entropy_guard.errors import require_extra
     from semantic_entropy_guard.serving.cluster import Resources
 

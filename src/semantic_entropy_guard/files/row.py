@@ -11,13 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, groupby, pairwise
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 MAX_ROW_CHARACTERS = 20_000_000
 _MAX_PYTHON_LIST_CHARACTERS = 1_000_000  # its parser takes hundreds of bytes for each
 _MAX_REPEATS = 10
 DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for "missing"
-Parsed = TypeVar("Parsed")
 # 1,25 as much of Europe saves it, but not 1,250, which could be thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
 # What "surrogateescape" leaves in place of a byte that isn't UTF-8.
@@ -44,7 +43,7 @@ class Row:
     fields: Mapping[str, Any]
 
     @classmethod
-    def of(cls, line: int, value: object) -> "Row | BadRow":
+    def of(cls, line: int, value: object) -> Row | BadRow:
         if not isinstance(value, Mapping):
             return BadRow(line, f"A row must be an object, not {type(value).__name__}.")
         fields = {column_name(str(name)): field for name, field in value.items()}
@@ -109,7 +108,7 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", words).lower()
 
 
-def parse_rows(
+def parse_rows[Parsed](
     rows: Iterable[Row | BadRow], parse: Callable[[Row], Parsed]
 ) -> Iterator[Parsed | BadRow]:
     """Parses each row. A `ValueError` costs only its own row."""
@@ -120,7 +119,7 @@ def parse_rows(
             yield BadRow(row.line, str(error))
 
 
-def telling_faults(
+def telling_faults[Parsed](
     rows: Iterable[Parsed | BadRow], tell: Callable[[str], object]
 ) -> Iterator[Parsed | BadRow]:
     """Passes the rows on. A fault that repeats row after row is told only the first few times."""

@@ -3,11 +3,8 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
-
-Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def is_version(found: object, version: int) -> bool:
@@ -15,7 +12,7 @@ def is_version(found: object, version: int) -> bool:
     return str(found).strip().removesuffix(".0") == str(version)
 
 
-def read_versioned(
+def read_versioned[Stored: BaseModel](
     model: type[Stored],
     path: str | PathLike[str],
     version: int,
@@ -45,6 +42,6 @@ def read_versioned(
         cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
     except json.JSONDecodeError as error:
         cause = f"{if_foreign}, or its JSON is damaged on line {error.lineno}"
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         cause = if_foreign
     raise ValueError(f"Could not read the {called} {path}: {cause}.")

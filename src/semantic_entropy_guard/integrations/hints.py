@@ -40,7 +40,7 @@ class Hints:
             return None
         try:
             inspect.signature(self.evidence).bind(given, output)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             found = _text(self.evidence(given))
         else:
             found = _text(self.evidence(given, output))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from itertools import cycle, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.runnables import ensure_config
 
@@ -16,7 +16,6 @@ from semantic_entropy_guard.sampling.draw import Drawer, Reply
 from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, Sampling
 from semantic_entropy_guard.text.reasoning import without_reasoning
 
-Result = TypeVar("Result")
 _CONCURRENT_CALLS = 8  # unless the running chain's config sets `max_concurrency`
 
 
@@ -83,5 +82,5 @@ def _texts(
     return tuple(filter(None, texts))
 
 
-def _by(deadline: float | None, future: Future[Result]) -> Result:
+def _by[Result](deadline: float | None, future: Future[Result]) -> Result:
     return future.result(None if deadline is None else max(0, deadline - time.monotonic()))

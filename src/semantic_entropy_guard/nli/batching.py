@@ -4,17 +4,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Item = TypeVar("Item")
 Rows = NDArray[np.float32]
 _MAX_MERGED = 512  # items; keeps the first in line from waiting for everyone behind
 
 
-class Batcher(Generic[Item]):
+class Batcher[Item]:
     """Whichever caller finds the model idle runs it for all who wait, so a lone one never waits."""
 
     def __init__(self, run: Callable[[Sequence[Item]], Rows]) -> None:

@@ -131,7 +131,7 @@ class Server:
             raise self._mistaken(f"{route} gives HTTP {status}")
         try:
             cause = self._quoted(str(response.json()["error"]))
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             cause = response.reason_phrase
         kind = Refused if status in (413, 422) else RuntimeError
         raise kind(f"the model server at {self.url} answered HTTP {status} ({cause})")
@@ -155,7 +155,7 @@ def _parts(url: str) -> tuple[str, str, str]:
         plain = not (parts.query or parts.fragment or "@" in parts.path)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and plain:
             return address, parts.hostname, unquote(parts.password or parts.username or "")
-    except (ValueError, httpx.InvalidURL):
+    except ValueError, httpx.InvalidURL:
         pass
     # It isn't quoted, since a token may be anywhere in it.
     raise SetupError("A model server's URL must look like http://host:8080 or https://host/path.")

@@ -1,7 +1,5 @@
 """What the models run on. Importing PyTorch takes seconds, so it is asked only where it must be."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """An embedder that runs a sentence-transformers model in this process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

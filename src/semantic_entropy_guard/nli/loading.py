@@ -1,7 +1,5 @@
 """Loads models quietly, one at a time, with errors that name the model."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

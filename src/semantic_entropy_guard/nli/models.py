@@ -8,7 +8,7 @@ import threading
 from collections.abc import Mapping
 from copy import copy
 from functools import cache
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.forks import per_process
@@ -25,7 +25,6 @@ DEFAULT_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_EMBEDDER: str = _DefaultName("sentence-transformers/all-MiniLM-L6-v2")
 Name = str | os.PathLike[str]
 Names = dict[str, str | None]
-Model = TypeVar("Model")
 logger = logging.getLogger(__name__)
 _loading = per_process(threading.Lock)
 
@@ -68,7 +67,7 @@ class Models:
         local = {"nli": _name(self._nli), "embedder": _name(self._embedder)}
         return local | {role: served.get(role) for role in self.servers}
 
-    def calibrated_for(self, names: Mapping[str, str | None]) -> "Models":
+    def calibrated_for(self, names: Mapping[str, str | None]) -> Models:
         """Takes servers to have these models until first use, and then holds them to it."""
         models = copy(self)
         models._required = names
@@ -136,7 +135,7 @@ def is_url(model: object) -> bool:
     return isinstance(model, str) and "://" in model
 
 
-def _served(model: Model) -> Model | Server:
+def _served[Model](model: Model) -> Model | Server:
     return Server(str(model)) if is_url(model) else model
 
 
@@ -169,7 +168,7 @@ def _embedder(name: str) -> Embedder:
     return _settled(LocalEmbedder(name))
 
 
-def _settled(model: Model) -> Model:
+def _settled[Model](model: Model) -> Model:
     """Take what is loaded by now out of the garbage collector's sight.
 
     The libraries import up to a million objects that live as long as the process. Each full

@@ -1,7 +1,5 @@
 """How a model wants its texts, and what its outputs are called."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -39,7 +39,7 @@ class Scored:
     earlier: bool  # whether an earlier run scored it
 
     @classmethod
-    def of(cls, row: RecordedAnswer, line: str, status: str, *, earlier: bool = False) -> "Scored":
+    def of(cls, row: RecordedAnswer, line: str, status: str, *, earlier: bool = False) -> Scored:
         has_evidence = bool(row.case.evidence or row.case.prompt_text)
         return cls(line, status, row.unused_logprobs, has_evidence, earlier)
 

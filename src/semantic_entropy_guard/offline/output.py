@@ -54,7 +54,7 @@ class Output:
             verdict = json.loads(line)
             if line.endswith(b"\n"):
                 return str(verdict[KEY]), str(verdict["status"])
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except ValueError, LookupError, TypeError, RecursionError:
             pass
         raise self._mismatch(f"has something on line {number} that --out did not write")
 

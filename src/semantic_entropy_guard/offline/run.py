@@ -4,15 +4,12 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from semantic_entropy_guard.files.out import require_not_input
 from semantic_entropy_guard.files.row import BadRow
 from semantic_entropy_guard.offline.job import Job, Scored
 from semantic_entropy_guard.offline.output import opened
 from semantic_entropy_guard.serving.cluster import Resources
-
-Item = TypeVar("Item")
 
 
 def outcomes(
@@ -49,5 +46,5 @@ def _outcomes(job: Job, out: Path | None, on_ray: Resources | None) -> Generator
             yield outcome
 
 
-def _unless_empty(rows: Iterator[Item]) -> Iterator[Item] | None:
+def _unless_empty[Item](rows: Iterator[Item]) -> Iterator[Item] | None:
     return next((chain([first], rows) for first in rows), None)

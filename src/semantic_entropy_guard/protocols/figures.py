@@ -127,7 +127,7 @@ class Experiment(BaseModel, frozen=True):
         save_text(path, self.model_dump_json(indent=2) + "\n", private=False)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Experiment":
+    def load(cls, path: str | PathLike[str]) -> Experiment:
         foreign = "it is not a whole file that `seguard protocol` wrote"
         return read_versioned(
             cls, path, FORMAT_VERSION, called="experiment", if_foreign=foreign, kind="protocol"

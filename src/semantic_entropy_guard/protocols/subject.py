@@ -61,7 +61,7 @@ class Subject:
         self._tokens, self.things = np.array(list(known)), list(known.values())
 
     @classmethod
-    def named(cls, name: str, display: Display) -> "Subject":
+    def named(cls, name: str, display: Display) -> Subject:
         if not is_causal(name):
             raise SetupError(f"{name} has an encoder: name a causal model, such as GPT-2 or Llama.")
         weights = load_weights(name)

@@ -15,7 +15,7 @@ class Estimate(BaseModel, frozen=True, allow_inf_nan=False):
     low: float
     high: float
 
-    def times(self, factor: float) -> "Estimate":
+    def times(self, factor: float) -> Estimate:
         low, high = sorted((self.low * factor, self.high * factor))
         return Estimate(value=self.value * factor, low=low, high=high)
 

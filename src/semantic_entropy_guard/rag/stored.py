@@ -61,7 +61,7 @@ class Audit(BaseModel, frozen=True):
         judge_error: JudgeError = MEASURED_ERROR,
         cost: Cost | None = None,
         left_out: Mapping[str, Mapping[str, str]] | None = None,
-    ) -> "Audit":
+    ) -> Audit:
         audits = (
             PipelineAudit(
                 name=name,
@@ -95,7 +95,7 @@ class Audit(BaseModel, frozen=True):
         save_text(path, json.dumps(self.to_dict()) + "\n", private=True)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Audit":
+    def load(cls, path: str | PathLike[str]) -> Audit:
         foreign = "it is not a whole file that `seguard audit` wrote"
         return read_versioned(
             cls, path, FORMAT_VERSION, called="audit", if_foreign=foreign, kind="audit"

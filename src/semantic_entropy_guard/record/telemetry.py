@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from opentelemetry import context, logs, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
@@ -17,7 +17,6 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from semantic_entropy_guard.verdict import Status, Verdict
 
-Check = TypeVar("Check", bound=Callable[..., Any])
 REASONS_VARIABLE = "SEGUARD_TRACE_REASONS"
 _EXPLANATIONS = {
     Status.PASSED: "Delivered: the risk is low enough.",
@@ -32,7 +31,7 @@ _PROPAGATOR = TraceContextTextMapPropagator()  # not baggage, which may hold any
 _check: ContextVar[tuple[Span, context.Context] | None] = ContextVar("check", default=None)
 
 
-def traced(check: Check) -> Check:
+def traced[Check: Callable[..., Any]](check: Check) -> Check:
     """Runs a check, sync or async, in a span that `report_verdict` fills in."""
 
     @wraps(check)

@@ -1,13 +1,12 @@
 """How the templates write numbers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from semantic_entropy_guard.rag.present.wording import counted
 
-Item = TypeVar("Item")
 _TABLE_ROWS = 10
 
 
@@ -33,7 +32,7 @@ def shares(items: Iterable[object], count: str, total: int) -> list[float]:
     return [getattr(item, count) / total for item in items]
 
 
-def thinned(items: Sequence[Item]) -> list[Item]:
+def thinned[Item](items: Sequence[Item]) -> list[Item]:
     """Few enough for a table: the first ones, where most changes, and then ever fewer."""
     if len(items) <= _TABLE_ROWS:
         return list(items)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import tenacity
@@ -18,8 +18,6 @@ from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.sampling import failures, threads
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.sampling.resampler import Request, Resampler, Traits
-
-Result = TypeVar("Result")
 
 _ATTEMPTS = 3
 _BACKOFF = tenacity.wait_exponential(multiplier=0.25) + tenacity.wait_random(0, 0.25)
@@ -119,7 +117,7 @@ class Caller:
         self.tokens += sum(choice.tokens for choice in reply)
         return reply
 
-    async def _run(
+    async def _run[Result](
         self,
         work: Callable[[], Result],
         awork: Callable[[], Coroutine[Any, Any, Result]] | None,

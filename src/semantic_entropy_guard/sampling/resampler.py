@@ -60,7 +60,7 @@ class Resampler(Protocol):
 
     async def asample(self, request: Request) -> Sequence[Generation]: ...
 
-    def asking(self, prompt: str) -> "Resampler":
+    def asking(self, prompt: str) -> Resampler:
         """The same model and settings, with another prompt and a plain-text answer."""
 
 
@@ -75,7 +75,7 @@ class Replayable(Resampler, Protocol):
     def identity(self) -> str:
         """Equal, in any process, for calls that ask the same of a model with the same settings."""
 
-    def with_prompt(self, prompt: Sequence[str]) -> "Replayable":
+    def with_prompt(self, prompt: Sequence[str]) -> Replayable:
         """The same call, with each text of `prompt` exchanged for the one in its place here."""
 
-    def asking(self, prompt: str) -> "Replayable": ...
+    def asking(self, prompt: str) -> Replayable: ...

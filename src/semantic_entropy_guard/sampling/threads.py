@@ -13,19 +13,18 @@ from contextvars import copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 from semantic_entropy_guard.forks import per_process
 
-Result = TypeVar("Result")
 Inbox = SimpleQueue[Callable[[], None]]
 
 IDLE_SECONDS = 10.0  # that a thread waits for another call, before it ends
 _gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
 
 
-def on_private_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+def on_private_loop[Result](work: Coroutine[Any, Any, Result]) -> Future[Result]:
     """Cancelling the future leaves `work` running, so that a call in a thread keeps its turn."""
 
     async def shielded() -> Result:
@@ -34,7 +33,7 @@ def on_private_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
     return asyncio.run_coroutine_threadsafe(shielded(), _private_loop())
 
 
-def on_loop(
+def on_loop[Result](
     loop: asyncio.AbstractEventLoop, work: Callable[[], Coroutine[Any, Any, Result]]
 ) -> Future[Result]:
     """Run `work` on the caller's loop, where its async clients live."""
@@ -48,7 +47,7 @@ def on_loop(
     return asyncio.run_coroutine_threadsafe(paced(), loop)
 
 
-def in_thread(work: Callable[[], Result]) -> Future[Result]:
+def in_thread[Result](work: Callable[[], Result]) -> Future[Result]:
     """Starts at once: in an idle thread, or else in a new one."""
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
@@ -70,7 +69,7 @@ def in_thread(work: Callable[[], Result]) -> Future[Result]:
     return future
 
 
-async def off_loop(work: Callable[..., Result], *arguments: object) -> Result:
+async def off_loop[Result](work: Callable[..., Result], *arguments: object) -> Result:
     """`asyncio.to_thread`, leaving the loop's few threads to the application and its clients."""
     return await asyncio.wrap_future(_workers().submit(copy_context().run, work, *arguments))
 

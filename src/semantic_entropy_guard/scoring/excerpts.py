@@ -26,7 +26,7 @@ class Source:
         self._passage_of = [number for number, passage in enumerate(split) for _ in passage]
         self._rankings: dict[ParsedText, list[int]] = {}
 
-    def without(self, unwanted: Callable[[str], object]) -> "Source":
+    def without(self, unwanted: Callable[[str], object]) -> Source:
         """The other sentences, each a passage of its own. What was read from them is kept."""
         rest = Source([], self._comparer)
         rest.sentences = list(dict.fromkeys(s for s in self.sentences if not unwanted(s.text)))

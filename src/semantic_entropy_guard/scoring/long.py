@@ -53,7 +53,7 @@ class LongAnswer:
         if key is not None and not self._groundings[key] and own[key]["disputed"] > _DISPUTED:
             found = key_fact_signals(self._question, self._claims[key], sources)
             risks[key] = max(risks[key], self._job.risk_model.risk("key_fact", found))
-        claims = tuple(map(self._claim, self._spans, polls, self._groundings, risks))
+        claims = tuple(map(self._claim, self._spans, polls, self._groundings, risks, strict=True))
         worst = risks.index(max(risks))
         return Assessment(
             risk=risks[worst],

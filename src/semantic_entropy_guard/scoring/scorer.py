@@ -46,7 +46,7 @@ class Scoring:
         factoids = f"-factoids:{self.factoids.name}" if self.factoids else ""
         return self.risk_model.fingerprint + factoids
 
-    def open(self, case: Case) -> "Scorer":
+    def open(self, case: Case) -> Scorer:
         return Scorer(self, Job(case, Comparer(*self.models.load()), self.risk_model))
 
 

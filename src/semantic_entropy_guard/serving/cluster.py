@@ -100,7 +100,7 @@ def _require_hooks(hooks: Mapping[str, tuple[str, ...]]) -> None:
     for module, uses in hooks.items():
         try:
             source = inspect.getsource(import_module(module))
-        except (ImportError, OSError):
+        except ImportError, OSError:
             source = ""
         if not all(use in source for use in uses):
             raise SetupError(

@@ -1,7 +1,7 @@
 """Requests and responses, as Text Embeddings Inference spells them."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -12,7 +12,6 @@ from semantic_entropy_guard.nli.protocol import Pair
 
 LABELS = ("entailment", "neutral", "contradiction")  # in the order of a judge's columns
 _ERROR_TYPES = {424: "Backend", 429: "Overloaded"}
-Parsed = TypeVar("Parsed", "Predict", "Embed")
 
 
 class Refusal(Exception):
@@ -65,7 +64,7 @@ _INPUTS = {
 }
 
 
-def parse(kind: type[Parsed], body: bytes, max_inputs: int) -> Parsed:
+def parse[Parsed: (Predict, Embed)](kind: type[Parsed], body: bytes, max_inputs: int) -> Parsed:
     """No refusal quotes the request."""
     try:
         content = from_json(body)

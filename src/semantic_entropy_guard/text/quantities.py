@@ -39,13 +39,13 @@ class Quantity:
             return (self.number - 32) * 5 / 9
         return self.number * self.unit[1] if self.unit else self.number
 
-    def agrees_with(self, other: "Quantity") -> bool:
+    def agrees_with(self, other: Quantity) -> bool:
         """A bare number agrees with the same number of anything."""
         if self.unit is None or other.unit is None:
             return self.number == other.number
         return self.unit[0] == other.unit[0] and self.size == other.size
 
-    def is_about(self, other: "Quantity") -> bool:
+    def is_about(self, other: Quantity) -> bool:
         """Whether one is the other rounded: 94 and 94.1, or 8.85 km and 8,849 m."""
         dimensions = {one.unit and one.unit[0] for one in (self, other)}
         if len(dimensions) > 1 and dimensions != {None, "percent"}:
@@ -83,22 +83,22 @@ class Figures:
             lambda m: " " if _quantity(m).unit else f" {m['unit'] or ''}", self._text
         )
 
-    def missing_from(self, other: "Figures") -> list[Quantity]:
+    def missing_from(self, other: Figures) -> list[Quantity]:
         return [
             mine for mine in self.quantities if not any(map(mine.agrees_with, other._near(mine)))
         ]
 
-    def unsourced(self, source: "Figures") -> list[Quantity]:
+    def unsourced(self, source: Figures) -> list[Quantity]:
         """Those that are missing from the source even when rounding is allowed."""
         missing = self.missing_from(source)
         return [mine for mine in missing if not any(map(mine.is_about, source._near(mine)))]
 
-    def misquotes(self, source: "Figures") -> bool:
+    def misquotes(self, source: Figures) -> bool:
         """Whether a number of the source comes with another unit or currency."""
         theirs = {other.number for other in source.unsourced(self) if other.unit}
         return any(mine.unit and mine.number in theirs for mine in self.unsourced(source))
 
-    def conflict_with(self, other: "Figures") -> bool:
+    def conflict_with(self, other: Figures) -> bool:
         """Whether each has something that the other lacks. Saying more is no conflict."""
         only_mine = {word for word, _ in self._words - other._words}
         only_theirs = {word for word, _ in other._words - self._words}

@@ -45,7 +45,7 @@ class _Weights:
     network: Any
     lock: Lock = field(default_factory=Lock)  # fast tokenizers can't be used by two threads
 
-    def __deepcopy__(self, memo: object) -> "_Weights":
+    def __deepcopy__(self, memo: object) -> _Weights:
         return self
 
 

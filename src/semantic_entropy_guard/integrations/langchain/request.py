@@ -49,7 +49,7 @@ class Request:
         *,
         in_loop: bool,
         live: bool = False,
-    ) -> Iterator["Request"]:
+    ) -> Iterator[Request]:
         """For a wrapper, which is about to call `runnable` with the request's config."""
         manager, hold = _manager(config).copy(), Hold(guards=0 if live else 1)
         recorder = Recorder(manager, hold=hold, owner=runnable)
@@ -71,7 +71,7 @@ class Request:
                 hold.release(recorder.blanks())
 
     @classmethod
-    def before(cls, options: Options, config: RunnableConfig) -> "Request":
+    def before(cls, options: Options, config: RunnableConfig) -> Request:
         """For a step, whose chain has run up to it."""
         recorder = nearest_guard(recorders(_manager(config)))
         if recorder is None or recorder.guard_run_id is not None:

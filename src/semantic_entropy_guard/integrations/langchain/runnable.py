@@ -133,7 +133,7 @@ class GuardedRunnable(OneChunk):
 
     def _for_batch(
         self, configs: list[RunnableConfig]
-    ) -> tuple["GuardedRunnable", list[RunnableConfig]]:
+    ) -> tuple[GuardedRunnable, list[RunnableConfig]]:
         if len(configs) < 2:
             return self, configs
         # Nobody waits for one answer of a batch, and later samples gain from a prompt cache.

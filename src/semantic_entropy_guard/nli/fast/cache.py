@@ -1,7 +1,5 @@
 """Prepares each model's fast path once, however many processes ask for it at the same time."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import shutil
@@ -10,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import onnxruntime
 from filelock import FileLock
@@ -24,7 +22,6 @@ from semantic_entropy_guard.nli.text_format import TextFormat
 logger = logging.getLogger(__name__)
 
 Kind = Literal["NLI model", "embedding model"]
-Slow = TypeVar("Slow")
 MODEL_FILE = "model.onnx"
 UNSUITABLE = 3  # the export's exit status where trying again would be no use
 RECIPE = 2  # raise it when a change to the export should reach existing caches
@@ -43,7 +40,7 @@ class Prepared(NamedTuple):
         return cls(TextFormat.load(folder), OnnxBackend(folder / MODEL_FILE))
 
 
-def prepared_or(
+def prepared_or[Slow](
     with_pytorch: Callable[[], Slow], kind: Kind, name: str, precision: str, device: str
 ) -> Prepared | Slow:
     """The fast path on a CPU that can have it, and otherwise what `with_pytorch` loads."""

@@ -3,8 +3,6 @@
 It has a process of its own because the exporter patches PyTorch globally and keeps its memory.
 """
 
-from __future__ import annotations
-
 import gc
 import sys
 from pathlib import Path
@@ -56,7 +54,8 @@ def prepare_embedder(name: str, precision: str, folder: Path) -> None:
     expected = model.encode(trials)
     _export(_Pooled(model), text_format, _tokens(text_format, list(_TEXTS)), precision, folder)
     found = embed_prepared(Prepared.open(folder), trials)
-    if not (drift := np.max(list(map(cosine, found, expected)))) <= _MAX_COSINE_DISTANCE:
+    drift = np.max(list(map(cosine, found, expected, strict=True)))
+    if not drift <= _MAX_COSINE_DISTANCE:
         raise _Strays(f"in {precision}, its vectors moved by a cosine distance of {drift:.2f}")
 
 

@@ -21,7 +21,7 @@ class Share:
     size: float  # the effective number of questions
 
     @classmethod
-    def of(cls, flags: Flags, groups: Groups) -> "Share":
+    def of(cls, flags: Flags, groups: Groups) -> Share:
         return cls(float(flags.mean()), bounds.effective_size(flags, groups))
 
     def at_least(self, confidence: float = 0.95) -> float:

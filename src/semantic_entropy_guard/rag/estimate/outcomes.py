@@ -19,7 +19,7 @@ class Outcomes:
     gold: Floats  # NaN without gold passages
 
     @classmethod
-    def of(cls, observations: Sequence[Observation]) -> "Outcomes":
+    def of(cls, observations: Sequence[Observation]) -> Outcomes:
         return cls(
             groups=groups_of([one.gold_ids for one in observations]),
             retrieved=np.array([bool(one.retrieved) for one in observations]),

@@ -27,7 +27,7 @@ class Ranked:
     reciprocal_rank: Floats
 
     @classmethod
-    def of(cls, run: Scores, qrels: Qrels, k: int, groups: Groups) -> "Ranked":
+    def of(cls, run: Scores, qrels: Qrels, k: int, groups: Groups) -> Ranked:
         deepest = max(map(len, run.values()), default=0)
         recalls = {d: ir_measures.R @ d for d in sorted({k, *(d for d in _DEPTHS if d <= deepest)})}
         others = [ir_measures.P @ k, ir_measures.nDCG @ k, ir_measures.RR]

@@ -45,7 +45,7 @@ class Plan:
             raise SetupError("document_id must be a metadata key, or a function of a passage.")
 
     @classmethod
-    def read(cls, questions: Source, corpus: Source | None, **settings: object) -> "Plan":
+    def read(cls, questions: Source, corpus: Source | None, **settings: object) -> Plan:
         """A setting of `None` keeps its default."""
         read = read_questions(questions)
         read, ids = (read, gold_ids(read)) if corpus is None else with_documents(read, corpus)

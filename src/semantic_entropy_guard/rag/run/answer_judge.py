@@ -36,7 +36,7 @@ _DENIED = re.compile(
 
 class _Text(ParsedText):
     @classmethod
-    def of(cls, text: str) -> "_Text":
+    def of(cls, text: str) -> _Text:
         return cls(plain(_LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text))))
 
     @cached_property
@@ -59,7 +59,7 @@ class _Text(ParsedText):
         return words if words or self.figures.quantities else self.tokens
 
     @cached_property
-    def affirmed(self) -> "_Text":
+    def affirmed(self) -> _Text:
         return _Text(_DENIED.sub(" ", self.text))
 
     @cached_property
@@ -67,7 +67,7 @@ class _Text(ParsedText):
         found = _YES_OR_NO.match(self.text)
         return bool(found[1]) if found else None
 
-    def holds(self, other: "_Text") -> bool:
+    def holds(self, other: _Text) -> bool:
         return (
             bool(other.terms or other.figures.quantities)
             and other.terms <= self.words | self.tokens | self.small_names

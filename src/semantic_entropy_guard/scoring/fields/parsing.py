@@ -59,6 +59,6 @@ def _loads(text: str) -> Data | None:
         data = json.loads(text, parse_float=Decimal, parse_int=Decimal, strict=False)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None
     return data if isinstance(data, dict | list) else None

@@ -19,7 +19,7 @@ class Place:
         self._root = schema or {}
         self._schemas = list(self._branches(self._root, set()))
 
-    def at(self, step: str | int) -> "Place":
+    def at(self, step: str | int) -> Place:
         child = Place()
         child.steps, child._root = (*self.steps, step), self._root
         parts = [_part(schema, step) for schema in self._schemas]

@@ -81,7 +81,7 @@ class Call:
     def schema(self) -> Mapping[str, Any] | None:
         return json_schema((self.structure or {}).get("schema"))
 
-    def feeds(self, other: "Call") -> bool:
+    def feeds(self, other: Call) -> bool:
         """Whether the output is in the other's prompt, and not just in context that both got."""
         text = self.text
         if not text or text not in other.prompt_text:

@@ -18,7 +18,7 @@ class FinishesBatches(Runnable[Any, Any]):
     ) -> tuple[Runnable[Any, Any], list[RunnableConfig]]:
         return self, configs
 
-    def _catching(self, config: Configs, count: int) -> tuple["_Catching", list[RunnableConfig]]:
+    def _catching(self, config: Configs, count: int) -> tuple[_Catching, list[RunnableConfig]]:
         runnable, configs = self._for_batch(get_config_list(config, count))
         return _Catching(runnable), configs
 

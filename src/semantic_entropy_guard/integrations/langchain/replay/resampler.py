@@ -49,7 +49,7 @@ class ModelCall:
     arguments: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, llm: Any) -> "ModelCall | None":
+    def of(cls, llm: Any) -> ModelCall | None:
         """A call, with no prompt yet, to a model that may be bound. `None` for anything else."""
         model, arguments = (
             (llm.bound, llm.kwargs) if isinstance(llm, RunnableBinding) else (llm, {})
@@ -100,7 +100,7 @@ class ModelResampler:
         except Exception as error:
             return unreadable(error)
 
-    def asking(self, prompt: str) -> "ModelResampler":
+    def asking(self, prompt: str) -> ModelResampler:
         arguments = {k: v for k, v in self._call.arguments.items() if k not in _SHAPING}
         call = replace(self._call, prompt=prompt, arguments=arguments)
         return ModelResampler(
@@ -118,7 +118,7 @@ class ModelResampler:
         inner = [ModelSettings(m, {}).fingerprint("") for m in _wrapped(self._call.model).values()]
         return ModelSettings(self._call.model, self._call.arguments).fingerprint([turns, inner])
 
-    def with_prompt(self, prompt: Sequence[str]) -> "ModelResampler":
+    def with_prompt(self, prompt: Sequence[str]) -> ModelResampler:
         given, texts = self._call.prompt, iter(prompt)
         edited = prompt[0] if isinstance(given, str) else [_edited(m, texts) for m in given]
         return ModelResampler(replace(self._call, prompt=edited), self._config, self._render)

@@ -35,7 +35,7 @@ class Functions:
     def sample(self, response: ChatResponse) -> Decision:
         try:
             return self.decision(response) or _MALFORMED
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return _MALFORMED
 
     def reply(self, text: str) -> ChatResponse:
@@ -86,7 +86,7 @@ class ReAct(Functions):
             return None
         try:
             step = self._agent.output_parser.parse(text, is_streaming=False)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
         if isinstance(step, ActionReasoningStep):
             return Decision(step.thought, [ToolCall(step.action, step.action_input)])

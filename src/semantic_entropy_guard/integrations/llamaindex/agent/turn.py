@@ -33,7 +33,7 @@ class Turn:
     blocks: dict[int, str] = field(default_factory=dict)  # the notices, by the call's position
 
     @classmethod
-    async def begin(cls, agent: Any, ctx: Any, llm_input: Any, tools: Any) -> "Turn":
+    async def begin(cls, agent: Any, ctx: Any, llm_input: Any, tools: Any) -> Turn:
         dialect = ReAct(agent) if isinstance(agent, ReActAgent) else Functions(agent)
         results = await ctx.store.get("current_tool_calls", default=[])
         errors = {result.tool_output.content for result in results if result.tool_output.is_error}

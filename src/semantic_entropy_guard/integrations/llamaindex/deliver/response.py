@@ -75,11 +75,11 @@ def streamed(like: type, response: Any, tokens: Any) -> Any:
     return stream
 
 
-def one_token(response: Any) -> Generator[str, None, None]:
+def one_token(response: Any) -> Generator[str]:
     yield text_of(response)
 
 
-async def aone_token(response: Any) -> AsyncGenerator[str, None]:
+async def aone_token(response: Any) -> AsyncGenerator[str]:
     yield text_of(response)
 
 

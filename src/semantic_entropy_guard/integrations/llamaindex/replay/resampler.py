@@ -60,7 +60,7 @@ class StepResampler:
         except Exception as error:
             return failed(error)
 
-    def asking(self, prompt: str) -> "StepResampler":
+    def asking(self, prompt: str) -> StepResampler:
         call = Call(self._model, "chat", {"messages": [ChatMessage(content=prompt)]})
         return StepResampler(self._model, self._step, call)
 
@@ -83,7 +83,7 @@ class StepResampler:
             return ModelSettings(self._model, {}).fingerprint(asked)
         return ModelSettings(self._model, call.arguments).fingerprint(call.method)
 
-    def with_prompt(self, prompt: Sequence[str]) -> "StepResampler":
+    def with_prompt(self, prompt: Sequence[str]) -> StepResampler:
         step, call = self._step, self._only_call
         if call is None:
             chunks = [text for text in prompt if text.strip()]

@@ -18,7 +18,7 @@ from semantic_entropy_guard.nli.batching import Rows
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.tei import MAX_REQUEST_BYTES
 from semantic_entropy_guard.serving.lane import Lane, Room
-from semantic_entropy_guard.serving.messages import LABELS, Embed, Parsed, Predict, Refusal, parse
+from semantic_entropy_guard.serving.messages import LABELS, Embed, Predict, Refusal, parse
 from semantic_entropy_guard.serving.metrics import Metrics
 
 DEFAULT_MAX_QUEUE = 1024
@@ -94,7 +94,9 @@ class _Service:
         ):
             raise Refusal(401, 'This server needs its token, as "Authorization: Bearer TOKEN".')
 
-    async def _infer(self, request: Request, kind: type[Parsed], lane: Lane) -> Response:
+    async def _infer[Parsed: (Predict, Embed)](
+        self, request: Request, kind: type[Parsed], lane: Lane
+    ) -> Response:
         with ExitStack() as held:
             parsed = parse(kind, await _body(request, lane.bytes, held), self._max_batch)
             rows = await _while_connected(request, lane.run(parsed.items()))

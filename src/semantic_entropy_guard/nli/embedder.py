@@ -13,6 +13,7 @@ from semantic_entropy_guard.nli.batching import Batcher
 from semantic_entropy_guard.nli.devices import best_device
 from semantic_entropy_guard.nli.fast.cache import Prepared, prepared_or
 from semantic_entropy_guard.nli.loading import loading
+from semantic_entropy_guard.nli.revisions import pinned_revision
 
 
 class LocalEmbedder:
@@ -32,7 +33,7 @@ def load_sentence_model(name: str, device: str) -> Any:
     from sentence_transformers import SentenceTransformer  # takes seconds
 
     with loading("embedding model", name):
-        return SentenceTransformer(name, device=device)
+        return SentenceTransformer(name, device=device, revision=pinned_revision(name))
 
 
 def embed_prepared(model: Prepared, texts: Sequence[str]) -> NDArray[np.float32]:

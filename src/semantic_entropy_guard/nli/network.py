@@ -10,13 +10,14 @@ from transformers import AutoModelForSequenceClassification
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.nli import deberta
 from semantic_entropy_guard.nli.loading import loading
+from semantic_entropy_guard.nli.revisions import pinned_revision
 
 
 def load_network(name: str) -> nn.Module:
     """In float32, however the weights are stored."""
     with loading("NLI model", name):
         model, report = AutoModelForSequenceClassification.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True
+            name, revision=pinned_revision(name), dtype=torch.float32, output_loading_info=True
         )
     if missing := sorted(report["missing_keys"]):  # they would be filled with random numbers
         raise SetupError(

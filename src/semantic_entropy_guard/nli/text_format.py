@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 
 from semantic_entropy_guard.nli.labels import label_matrix
 from semantic_entropy_guard.nli.loading import loading
+from semantic_entropy_guard.nli.revisions import pinned_revision
 
 _MAX_PAIR_TOKENS = 512  # NLI models are trained on far less, whatever their architecture allows
 
@@ -32,10 +33,10 @@ class TextFormat:
         from transformers import AutoConfig, AutoTokenizer
 
         with loading("NLI model", name):
-            config = AutoConfig.from_pretrained(name)
+            config = AutoConfig.from_pretrained(name, revision=pinned_revision(name))
             labels = [label for _, label in sorted((config.id2label or {}).items())]
             label_matrix(name, dict(enumerate(labels)))  # before any weights are fetched
-            wrapper: Any = AutoTokenizer.from_pretrained(name)
+            wrapper: Any = AutoTokenizer.from_pretrained(name, revision=pinned_revision(name))
             tokenizer = wrapper.backend_tokenizer
         tokenizer.no_truncation()
         positions = getattr(config, "max_position_embeddings", _MAX_PAIR_TOKENS + 2) - 2

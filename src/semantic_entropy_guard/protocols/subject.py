@@ -10,6 +10,7 @@ from transformers import AutoConfig
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.local_model import load_weights
 from semantic_entropy_guard.nli.loading import loading
+from semantic_entropy_guard.nli.revisions import pinned_revision
 from semantic_entropy_guard.protocols.recalibration import Facts
 from semantic_entropy_guard.protocols.world import PEOPLE, THINGS, Questions, notes_of, opening
 from semantic_entropy_guard.rag.estimate.estimates import Floats
@@ -21,7 +22,8 @@ _RANK_QUESTIONS = 4  # about each person
 
 def is_causal(name: str) -> bool:
     with loading("language model", name):
-        return not AutoConfig.from_pretrained(name).is_encoder_decoder
+        config = AutoConfig.from_pretrained(name, revision=pinned_revision(name))
+    return not config.is_encoder_decoder
 
 
 def rounded(weights: torch.Tensor, bits: int) -> torch.Tensor:

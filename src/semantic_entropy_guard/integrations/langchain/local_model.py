@@ -15,6 +15,7 @@ from pydantic import Field, PrivateAttr
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.langchain.replay.hf_attention import attention_on
 from semantic_entropy_guard.nli.loading import loading
+from semantic_entropy_guard.nli.revisions import pinned_revision
 
 # For models with relative positions, which state no limit but need memory in its square.
 _DEFAULT_CONTEXT_TOKENS = 4096
@@ -161,14 +162,17 @@ def load_weights(name: str) -> _Weights:
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-    on_gpu = torch.cuda.is_available()
+    on_gpu, revision = torch.cuda.is_available(), pinned_revision(name)
     with loading("language model", name):
-        config = AutoConfig.from_pretrained(name)
+        config = AutoConfig.from_pretrained(name, revision=revision)
         loader: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         network, report = loader.from_pretrained(
-            name, dtype="auto" if on_gpu else torch.float32, output_loading_info=True
+            name,
+            revision=revision,
+            dtype="auto" if on_gpu else torch.float32,
+            output_loading_info=True,
         )
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
     if report["missing_keys"]:  # they would be filled with random numbers
         raise SetupError(f"{name!r} is not a language model: it has no weights for writing text.")
     return _Weights(tokenizer, network.to("cuda" if on_gpu else "cpu").eval())

@@ -17,6 +17,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from semantic_entropy_guard.nli.fast.runtime import OnnxBackend
 from semantic_entropy_guard.nli.loading import naming
+from semantic_entropy_guard.nli.revisions import pinned_revision
 from semantic_entropy_guard.nli.text_format import TextFormat
 
 logger = logging.getLogger(__name__)
@@ -76,7 +77,7 @@ def _key(kind: Kind, name: str, precision: str) -> str:
         for file in files
         if file.is_file()
     ]
-    source = stamps or _revision(kind, name)
+    source = stamps or pinned_revision(name) or _revision(kind, name)
     identity = (kind, source, precision, onnxruntime.__version__, RECIPE)
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
 

@@ -173,6 +173,8 @@ def test_samples_get_the_temperature_and_nothing_greedy(check, server, build, gr
         (bedrock, {"model": "us.anthropic.claude-opus-4-7"}),
         (gemini, {"model": "gemini-3.6-flash"}),
         (gemini, {"model": "gemini-2.5-pro"}),
+        (gemini, {"model": "gemini-flash-latest"}),
+        (gemini, {"model": "gemini-not-yet-named"}),
     ],
 )
 def test_models_with_a_fixed_temperature_are_sent_none(server, build, settings):

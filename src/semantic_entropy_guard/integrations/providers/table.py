@@ -131,10 +131,11 @@ QUIRKS: list[Quirk] = [
     Quirk(model=r"claude-[a-z]+-(4-[7-9]|[5-9])\b", temperature_control="fixed"),
     Quirk(classes=_BEDROCK, prepare=clients.prepare_bedrock),
     Quirk(classes=rf"{_LLAMA_INDEX}anthropic\.", prepare=clients.send_a_number),
-    # Gemini. Newer models drop the temperature without an error.
+    # Gemini. Google has ended temperatures for all future models, whose names may have no version,
+    # so it is the earlier ones that are listed.
     Quirk(classes=_GEMINI, retries_itself=False, prepare=clients.prepare_gemini),
     Quirk(classes=_GEMINI, model=r"gemini-2\b", many_choices=True),
-    Quirk(model=r"gemini-(3\.5-flash-lite|3\.[6-9]|[4-9])\b", temperature_control="fixed"),
+    Quirk(model=r"gemini-(?![12]\b|3-|3\.1-|3\.5-flash(?!-lite))", temperature_control="fixed"),
     Quirk(
         classes=_GEMINI,
         model=r"gemini-2\.5-(flash|pro)$",  # served by newer ones, except on Vertex AI

@@ -46,7 +46,7 @@ def effective_size(values: ArrayLike, groups: ArrayLike | None = None) -> float:
     variance_of_sum = (np.bincount(group_of, array - array.mean()) ** 2).sum() * count / (count - 1)
     design_effect = max(1.0, variance_of_sum / (size * array.var(ddof=1)))
     if design_effect > 1:  # itself estimated from only so many groups (Korn and Graubard)
-        design_effect *= (stdtrit(count - 1, 0.975) / stdtrit(size - 1, 0.975)) ** 2
+        design_effect *= float(stdtrit(count - 1, 0.975) / stdtrit(size - 1, 0.975)) ** 2
     return float(max(count, size / design_effect))
 
 

@@ -106,7 +106,7 @@ def _shortfall(
     )
     for growth in np.geomspace(1.1, _MOST_GROWTH, 100):
         p_values = binom.cdf(np.ceil(errors * growth), np.floor(passed * growth), max_error)
-        if p_values.min() <= (1 - confidence) / len(_START_COVERAGES):
+        if np.min(p_values) <= (1 - confidence) / len(_START_COVERAGES):
             needed = math.ceil(answers * growth)
             advice = (
                 f"At that rate it needs about {needed} labelled answers, or a higher max_error."

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,7 +90,8 @@ def _best(terms: Floats, measured: Floats, entropy_bits: float) -> tuple[float, 
         each = terms * np.exp(np.minimum(logs, idle))
         return np.where(each <= np.minimum(each.min(1, keepdims=True), entropy_bits), each, 0)
 
-    fits = (least_squares(misses, start, slopes, method="lm") for start in product(*starts.T))
+    solve: Any = least_squares  # some releases of SciPy's stubs take it for its module
+    fits = (solve(misses, start, slopes, method="lm") for start in product(*starts.T))
     best = min(fits, key=lambda fit: fit.cost)
     return 2 * best.cost, np.exp(np.minimum(best.x, idle))
 

@@ -64,7 +64,7 @@ def renyi_bits(states: Floats, truth: Facts) -> float:
 
     log_width = -10 if surplus(-10) >= 0 else brentq(surplus, -10, 10, xtol=0.01)
     squared_kernel = np.exp(-distances / math.exp(log_width))
-    return math.log2(max(1.0, squared_kernel[same].mean() / squared_kernel.mean()))
+    return math.log2(max(1.0, float(squared_kernel[same].mean() / squared_kernel.mean())))
 
 
 def known_channel(

@@ -66,7 +66,8 @@ def _tempered(scores: Floats, truth: Facts) -> Floats:
             true = logprobs[np.arange(len(facts)), facts]
             return -float((1 - doubt) * true.mean() + doubt * logprobs.mean())
 
-        return scores[use] * math.exp(minimize_scalar(loss, bounds=(-20, 5), method="bounded").x)
+        best = minimize_scalar(loss, bounds=(-20, 5), args=(), method="bounded")
+        return scores[use] * math.exp(best.x)
 
     return _crossed(len(truth), predict)
 

@@ -91,7 +91,7 @@ class Subject:
             )
         # Filling a template is many times quicker than tokenizing each prompt.
         blank = notes_of([self.things[0]] * len(PEOPLE), notes)
-        for person in np.unique(questions.asked):
+        for person in np.unique(questions.asked).tolist():
             rows = np.flatnonzero(questions.asked == person)
             template = np.array(self._encode(f"{blank} {opening(person)}"))
             ids = np.tile(template, (len(rows), 1))

@@ -9,7 +9,8 @@ from importlib import metadata
 
 NAME = "semantic-entropy-guard"
 PACKAGE = "semantic_entropy_guard"
-NEEDED_BY_OTHERS = {"onnxscript"}  # by PyTorch's exporter, which doesn't declare it
+# By PyTorch's exporter and by snowballstemmer, which don't declare them.
+NEEDED_BY_OTHERS = {"onnxscript", "pystemmer"}
 
 
 def check_files(clone):
@@ -22,7 +23,7 @@ def check_files(clone):
 def check_dependencies(clone):
     """Needs every extra, to learn which package gives which module."""
     project = tomllib.loads((clone / "pyproject.toml").read_text())["project"]
-    extras = [r for e, rs in project["optional-dependencies"].items() if e != "dev" for r in rs]
+    extras = [one for extra in project["optional-dependencies"].values() for one in extra]
     declared = set(map(package_name, project["dependencies"] + extras)) - {NAME}
     givers = metadata.packages_distributions()
     used = set()

@@ -21,6 +21,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 from semantic_entropy_guard import SemanticEntropyGuard
 
+HAS_ALL_BUILDS = sys.version_info < (3, 15)  # of ONNX Runtime, Ray and PyStemmer
 FACT, QUESTION = "The refund window is 30 days.", "How long is the refund window?"
 ROWS = [
     {"question": QUESTION, "answer": "30 days", "samples": ["30 days"] * 3},
@@ -107,7 +108,8 @@ def chain():
     assert "days" not in safe.invoke({"context": "We open at nine.", "question": QUESTION})
     assert [verdict.status for verdict in verdicts] == ["passed", "flagged"], verdicts
     # PyTorch would give the same verdicts, and so hide a fast path that these versions can't build.
-    assert "ONNX" in LocalJudge(DEFAULT_NLI, device="cpu").backend.description
+    backend = LocalJudge(DEFAULT_NLI, device="cpu").backend.description
+    assert backend.startswith("ONNX" if HAS_ALL_BUILDS else "PyTorch"), backend
 
 
 def command():
@@ -121,6 +123,8 @@ def missing_extras():
         refusal = run(attempt, fails=True)
         advice = re.search(r"pip install .*", refusal.splitlines()[-1])
         assert advice, refusal
+        if extra == "ray" and not HAS_ALL_BUILDS:
+            continue
         run(f"uv {advice[0]}")
         run(f"uv pip install --dry-run --no-index semantic-entropy-guard[{extra}]")
 
@@ -199,21 +203,25 @@ def server_on_ray():
     server("--ray")
 
 
+def ray_is_named():
+    assert "needs ray[" in run(REFUSED_WITHOUT["ray"], fails=True)
+
+
 JOBS = {
     "none": [chain, command, missing_extras],
     "agents": [agent],
     "llamaindex": [engine],
     "parquet": [parquet],
-    "ray": [score_on_ray, server_on_ray],
+    "ray": [score_on_ray, server_on_ray] if HAS_ALL_BUILDS else [ray_is_named],
     "report": [page],
     "serve": [server],
-    "all": [agent, engine, parquet, page, score_on_ray],
+    "all": [agent, engine, parquet, page, score_on_ray if HAS_ALL_BUILDS else ray_is_named],
 }
 
 if __name__ == "__main__":
     extra, clone = sys.argv[1:]
     install_contents.check_files(Path(clone))
-    if extra == "all":
+    if extra == "all" and HAS_ALL_BUILDS:
         install_contents.check_dependencies(Path(clone))
     judge = ThreadingHTTPServer(("127.0.0.1", 0), ScriptedJudge)
     Thread(target=judge.serve_forever, daemon=True).start()

@@ -3,6 +3,7 @@
 import inspect
 import math
 import re
+import sys
 from importlib.util import find_spec
 from numbers import Real
 
@@ -52,7 +53,14 @@ def missing_extra(extra: str) -> str:
     from importlib.metadata import requires  # slow to import
 
     lines = [line.partition(";") for line in requires("semantic-entropy-guard") or ()]
-    packages = [
-        f'"{name}"' for name, _, marker in lines if re.search(rf"['\"]{extra}['\"]", marker)
-    ]
-    return f"This needs the {extra} extra. Run: pip install {' '.join(packages)}"
+    markers = {
+        name: marker for name, _, marker in lines if re.search(rf"['\"]{extra}['\"]", marker)
+    }
+    command = "pip install " + " ".join(f'"{name}"' for name in markers)
+    unbuilt = [name for name, marker in markers.items() if "python_version" in marker]
+    if unbuilt and sys.version_info >= (3, 15):
+        return (
+            f"This needs {' and '.join(unbuilt)}, which the {extra} extra leaves out after Python "
+            f"3.14 for lack of a build. Use Python 3.14 or, once there is a build, run: {command}"
+        )
+    return f"This needs the {extra} extra. Run: {command}"

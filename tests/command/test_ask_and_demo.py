@@ -41,6 +41,7 @@ def test_the_demo_delivers_what_its_corpus_says_and_replaces_what_it_withholds(
     guarded = re.findall(r"With the guard +(.*?) *$", run.out, re.MULTILINE)
     statuses = re.findall(r"Status +(\w+)", run.out)
     assert (without[0], guarded[0], statuses[0]) == ("1874", "1874", "passed")
+    assert re.search(r"runs in (ONNX Runtime on cpu|PyTorch on (cuda|mps))", run.out)
     # The second answer is sampled for real, so only its handling is certain.
     assert (guarded[1] != without[1]) == (statuses[1] in ("flagged", "unverified"))
 

@@ -61,6 +61,18 @@ def test_without_a_usable_cache_pytorch_takes_over(tmp_path, monkeypatch, caplog
     assert "read-only file system" in caplog.text
 
 
+def test_without_onnx_runtime_pytorch_takes_over_and_says_so_once(tmp_path):
+    script = (
+        "import sys; sys.modules['onnxruntime'] = None; "
+        "from semantic_entropy_guard.nli.local import LocalJudge; "
+        "print({LocalJudge(sys.argv[1], device='cpu').backend.description for _ in range(2)})"
+    )
+    command = [sys.executable, "-c", script, save_with_tokenizer(tiny_model(), tmp_path)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.stdout == "{'PyTorch on cpu, float32'}\n"
+    assert run.stderr.count("pip install onnxruntime") == 1
+
+
 def test_the_prepared_embedder_gives_the_librarys_vectors(default_judge, caplog):
     texts = ["PARIS", "", "The refund window is 30 days.", "巴黎 🦒", "A long text goes on. " * 200]
     found = LocalEmbedder(DEFAULT_EMBEDDER, device="cpu").embed(texts)

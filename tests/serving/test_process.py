@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -59,6 +60,12 @@ def test_a_missing_extra_is_named(seguard, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     assert "the serve extra" in seguard("serve").err
     assert "the ray extra" in seguard("score", "answers.jsonl", "--ray").err
+
+
+def test_a_library_with_no_build_for_this_python_is_named(monkeypatch):
+    monkeypatch.setattr(errors, "sys", SimpleNamespace(version_info=(3, 15, 0)))
+    assert "needs ray[data,serve]" in errors.missing_extra("ray")
+    assert "Python 3.14" not in errors.missing_extra("serve")
 
 
 def test_overload_gives_429s_in_flat_memory_and_sigterm_finishes_what_is_in_flight(tmp_path):

@@ -32,8 +32,10 @@ def demo(
 
         chain = build_chain(model)
         guard = SemanticEntropyGuard(**options.guard_settings())
-        guard.checker.scoring.models.load()
+        judge, _ = guard.checker.scoring.models.load()
         safe = guard.wrap(chain, include_verdict=True)
+    if backend := getattr(judge, "backend", None):
+        display.show(f"The guard's NLI model runs in {backend.description}.")
 
     verdicts = []
     for number, (question, known) in enumerate(QUESTIONS.items(), start=1):

@@ -3,7 +3,7 @@
 import re
 import threading
 
-from Stemmer import Stemmer
+import snowballstemmer
 
 from semantic_entropy_guard.text.normalise import with_digits
 
@@ -20,7 +20,8 @@ _FUNCTION_WORDS = """
     which while who whom whose why will with would you your
 """
 _IGNORED = frozenset(_FUNCTION_WORDS.split())
-_STEMMER, _STEMMER_LOCK = Stemmer("english"), threading.Lock()
+# PyStemmer where it is installed, and otherwise the same algorithm in pure Python.
+_STEMMER, _STEMMER_LOCK = snowballstemmer.stemmer("english"), threading.Lock()
 
 
 def content_words(text: str) -> frozenset[str]:

@@ -7,18 +7,20 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import onnxruntime
 from filelock import FileLock
 from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
 
-from semantic_entropy_guard.nli.fast.runtime import OnnxBackend
 from semantic_entropy_guard.nli.loading import naming
 from semantic_entropy_guard.nli.revisions import pinned_revision
 from semantic_entropy_guard.nli.text_format import TextFormat
+
+if TYPE_CHECKING:
+    from semantic_entropy_guard.nli.fast.runtime import OnnxBackend
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +40,8 @@ class Prepared(NamedTuple):
 
     @classmethod
     def open(cls, folder: Path) -> Prepared:
+        from semantic_entropy_guard.nli.fast.runtime import OnnxBackend
+
         return cls(TextFormat.load(folder), OnnxBackend(folder / MODEL_FILE))
 
 
@@ -45,7 +49,7 @@ def prepared_or[Slow](
     with_pytorch: Callable[[], Slow], kind: Kind, name: str, precision: str, device: str
 ) -> Prepared | Slow:
     """The fast path on a CPU that can have it, and otherwise what `with_pytorch` loads."""
-    if device != "cpu":
+    if device != "cpu" or not _onnx_runtime_version():
         return with_pytorch()
     try:
         return prepared(kind, name, precision)
@@ -69,6 +73,21 @@ def prepared(kind: Kind, name: str, precision: str) -> Prepared:
         raise NoFastPath(str(error)) from error
 
 
+@cache
+def _onnx_runtime_version() -> str | None:
+    """`None` where it can't be imported, which is said once for all the models."""
+    try:
+        import onnxruntime
+    except ImportError as error:
+        logger.warning(
+            "The models run with PyTorch, which is slower on a CPU than ONNX Runtime (%s). Run "
+            "`pip install onnxruntime`, or use Python 3.14 if it has no build for this one.",
+            error,
+        )
+        return None
+    return str(onnxruntime.__version__)
+
+
 def _key(kind: Kind, name: str, precision: str) -> str:
     """Changes when the weights do: a hub snapshot is named by revision, and a folder is read."""
     files = sorted([*Path(name).glob("*.*"), *Path(name).glob("[0-9]_*/*.*")])  # and its modules'
@@ -78,7 +97,7 @@ def _key(kind: Kind, name: str, precision: str) -> str:
         if file.is_file()
     ]
     source = stamps or pinned_revision(name) or _revision(kind, name)
-    identity = (kind, source, precision, onnxruntime.__version__, RECIPE)
+    identity = (kind, source, precision, _onnx_runtime_version(), RECIPE)
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
 
 

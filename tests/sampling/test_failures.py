@@ -36,7 +36,8 @@ def test_a_passing_error_is_retried(check, quick_retries, error):
 def test_a_lasting_error_is_not_retried(check, error):
     model = always(error)
     verdict = check(model)
-    assert (verdict.status, verdict.risk, len(model.calls)) == ("unverified", None, 3)
+    assert (verdict.status, verdict.risk) == ("unverified", None)
+    assert 1 <= len(model.calls) <= 3  # the first failure may stop the round's other calls
     assert type(error).__name__ in verdict.reason
 
 

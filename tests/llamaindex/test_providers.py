@@ -168,4 +168,4 @@ async def test_each_request_takes_one_permit(server, method):
             self.acquire()
 
     await check(ollama(server, rate_limiter=Counting()), method)
-    assert len(permits) == len(server.requests) == 4
+    assert len(permits) == len(server.requests + server.probes) == 6

@@ -1,6 +1,7 @@
-"""Anthropic, Gemini, Bedrock, Ollama and Hugging Face endpoints, through the real clients."""
+"""The other providers, through their real clients."""
 
 import gc
+from itertools import cycle
 
 import pytest
 from langchain_anthropic import ChatAnthropic
@@ -10,7 +11,9 @@ from langchain_google_genai.chat_models import (
     _FIXED_SAMPLING_AND_NO_PREFILL_MODELS,
     _REROUTED_GEMINI_25_MODELS,
 )
+from langchain_groq import ChatGroq
 from langchain_huggingface import ChatHuggingFace, HuggingFaceEndpoint
+from langchain_mistralai import ChatMistralAI
 from langchain_ollama import ChatOllama, OllamaLLM
 
 from semantic_entropy_guard import SetupError
@@ -109,6 +112,14 @@ def bedrock_invoke(server, **settings):
     return bedrock(server, cls=ChatBedrock, **settings)
 
 
+def groq(server, model="llama-3.3-70b-versatile", **settings):
+    return ChatGroq(model=model, base_url=server.url, api_key="dummy", **settings)
+
+
+def mistral(server, **settings):
+    return ChatMistralAI(model="mistral-large", base_url=server.url, api_key="dummy", **settings)
+
+
 def ollama(server, **settings):
     return ChatOllama(model="llama3.2", base_url=server.url, **settings)
 
@@ -134,23 +145,23 @@ def decoding(server):
 
 
 @pytest.mark.parametrize(
-    ("build", "greedy", "control"),
+    ("build", "greedy"),
     [
-        (anthropic, {"top_k": 1, "top_p": 0.9}, "applied"),
-        (gemini, {"top_k": 1, "top_p": 0.01, "seed": 42}, "applied"),
-        (gemini_llm, {"top_k": 1, "top_p": 0.01, "seed": 42}, "applied"),
-        (bedrock, {"top_p": 0.9, "additional_model_request_fields": {"top_k": 1}}, "applied"),
-        (bedrock_invoke, {"model_kwargs": {"top_k": 1}}, "applied"),
-        (ollama, {"top_k": 1, "top_p": 0.01, "seed": 42}, "applied"),
-        (ollama_llm, {"top_k": 1, "top_p": 0.01, "seed": 42}, "applied"),
-        (endpoint, {"top_k": 1, "seed": 42, "do_sample": False}, "unknown"),
-        (endpoint_chat, {"top_k": 1, "seed": 42}, "unknown"),
+        (anthropic, {"top_k": 1, "top_p": 0.9}),
+        (gemini, {"top_k": 1, "top_p": 0.01, "seed": 42}),
+        (gemini_llm, {"top_k": 1, "top_p": 0.01, "seed": 42}),
+        (bedrock, {"top_p": 0.9, "additional_model_request_fields": {"top_k": 1}}),
+        (bedrock_invoke, {"model_kwargs": {"top_k": 1}}),
+        (ollama, {"top_k": 1, "top_p": 0.01, "seed": 42}),
+        (ollama_llm, {"top_k": 1, "top_p": 0.01, "seed": 42}),
+        (endpoint, {"top_k": 1, "seed": 42, "do_sample": False}),
+        (endpoint_chat, {"top_k": 1, "seed": 42}),
     ],
 )
-def test_samples_get_the_temperature_and_nothing_greedy(check, server, build, greedy, control):
+def test_samples_get_the_temperature_and_nothing_greedy(check, server, build, greedy):
     model = build(server, temperature=0.01, **greedy)
     verdict = check(model)
-    assert (verdict.status, verdict.temperature_control) == ("passed", control)
+    assert (verdict.status, verdict.temperature_control) == ("passed", "unknown")
     assert sorted(sent["temperature"] for sent in decoding(server)) == [0.9, 1, 1]
     for sent in decoding(server):
         assert not any(map(sent.get, ["top_k", "topK", "topP"]))
@@ -199,6 +210,7 @@ def test_a_temperature_above_the_providers_range_is_lowered_and_reported(server,
 
 
 def test_gemini_2_gives_a_round_in_one_request(check, server):
+    server.answers = cycle(["30 days", "30 days."])
     verdict = check(gemini(server, "gemini-2.5-flash-lite"))
     assert [sent["candidateCount"] for sent in decoding(server)] == [3]
     assert (len(verdict.samples), verdict.usage.tokens) == (3, 105)

@@ -20,7 +20,7 @@ from semantic_entropy_guard.sampling.threads import on_private_loop
 logger = logging.getLogger(__name__)
 
 PROBE = "Make up a random six-digit number, then five random unrelated words. Write nothing else."
-_PROBE_ANSWERS = 3
+_PROBE_CALLS, _PROBE_CHOICES = 3, 3
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,14 @@ class Drawer:
     def doubt(self, samples: Sequence[Generation]) -> Future[str | None]:
         """Why agreement among these samples would prove nothing, if it wouldn't."""
         traits = self.resampler.traits
-        as_expected = self.temperature_control == traits.temperature_control != "unknown"
-        if as_expected or len({sample.text for sample in samples}) > 1:
+        is_trusted = (
+            not traits.needs_probe
+            and self.temperature_control == traits.temperature_control != "unknown"
+        )
+        # A cache that keeps one response for each temperature repeats only some of them.
+        responses = {_texts(reply.choices) for reply in self._replies}
+        repeats = len(set(_texts(samples))) < 2 or len(responses) < len(self._replies)
+        if is_trusted or not repeats:
             no_doubt: Future[str | None] = Future()
             no_doubt.set_result(None)
             return no_doubt
@@ -160,9 +166,7 @@ class Drawer:
                 habits.probe = None
         if together not in habits.varies:
             cause = self.caller.problem or "its answers were blank"
-            return (
-                f"all samples are identical, and a test of the model's randomness failed ({cause})"
-            )
+            return f"its samples repeat, and a test of the model's randomness failed ({cause})"
         if habits.varies[together]:
             return None
         return (
@@ -171,15 +175,25 @@ class Drawer:
         )
 
     async def _probe(self, together: bool) -> None:
-        """Asks in turn, because calls made at the same moment would all miss a cache."""
+        """Responses must differ from each other, and so must the choices within one.
+
+        It asks in turn, because calls made at the same moment would all miss a cache.
+        """
         probing, habits = self.resampler.asking(PROBE), self._habits
-        texts: list[str] = []
-        while len(texts) < _PROBE_ANSWERS and len(set(texts)) < 2:
-            choices = _PROBE_ANSWERS if together else 1
+        choices = _PROBE_CHOICES if together else 1
+        responses: set[frozenset[str]] = set()
+        for _ in range(_PROBE_CALLS):
             replies = await self._fetch(probing, 1.0, choices, Allowance(self.caller.seconds_left))
             answers = [answer.text for reply in replies for answer in reply.choices if answer.text]
             if not answers:
                 return
-            texts += answers
-        habits.varies[together] = len(set(texts)) > 1
-        habits.one_choice_only |= together and not habits.varies[together]
+            responses.add(frozenset(answers))
+            is_copied = len(answers) > 1 and len(set(answers)) == 1
+            if is_copied or len(responses) > 1:
+                break
+        habits.varies[together] = len(responses) > 1 and not is_copied
+        habits.one_choice_only |= is_copied
+
+
+def _texts(answers: Iterable[Generation]) -> tuple[str, ...]:
+    return tuple(answer.text for answer in answers)

@@ -26,6 +26,7 @@ class Traits:
     model_key: Hashable  # equal for the same model, so that what is learnt about it is kept
     queue_key: Hashable = None  # equal for calls that share `max_concurrency`
     temperature_control: TemperatureControl = "unknown"
+    needs_probe: bool = False  # a cache or a gateway may be in the way; "unknown" implies it
     max_temperature: float = math.inf
     calls_each: int = 1  # the model calls that one sample takes
     many_choices: bool = False  # whether to try for several answers in one request

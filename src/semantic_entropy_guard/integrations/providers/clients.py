@@ -1,5 +1,6 @@
 """The conditions and edits that rows of the provider table name."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,18 @@ from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request
 
 _GRACE_SECONDS = 1  # the guard's own deadline comes first, and gives the clearer reason
+_PROVIDER_PACKAGE = r"^langchain_(?!core\.)|^llama_index\.llms\."
+_CONNECTION_FIELD = re.compile(r"(^|_)(a?client|url|endpoint|host|api_base|api_key)$")
+
+
+def is_application_code(settings: ModelSettings) -> bool:
+    """A class that declares a temperature, and shows no server or other model behind it."""
+    return (
+        "temperature" in settings.fields
+        and not settings.is_a(_PROVIDER_PACKAGE)
+        and not any(map(_CONNECTION_FIELD.search, settings.fields))
+        and not any("temperature" in getattr(v, "__dict__", ()) for v in settings.fields.values())
+    )
 
 
 def profile_denies_temperature(settings: ModelSettings) -> bool:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Hashable, Iterator, Mapping
+from functools import lru_cache, reduce
 from typing import Any
 
 # Dictionaries in which clients pass settings on to the provider, overriding their own.
@@ -22,7 +24,14 @@ _PASS_THROUGH = {
     "textGenerationConfig",
 }
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
-_ENDPOINTS = ("azure_endpoint", "openai_api_base", "anthropic_api_url", "api_base", "base_url")
+# Where a model keeps its URL. A client comes first, because it has read the environment.
+_ENDPOINTS = (
+    *("root_client.base_url", "_client.base_url", "_aclient.base_url", "client._client.base_url"),
+    *("client.meta.endpoint_url", "_client.meta.endpoint_url"),
+    *("client._api_client._http_options.base_url", "_client._api_client._http_options.base_url"),
+    *("azure_endpoint", "openai_api_base", "anthropic_api_url", "api_base", "base_url"),
+    "_client._client.base_url",  # may be built at first use, which must not change the key
+)
 # Besides its name and its other texts, these change what a model answers.
 _DECODING = (
     *("max_completion_tokens", "max_new_tokens", "max_output_tokens", "max_tokens", "num_ctx"),
@@ -48,15 +57,8 @@ class ModelSettings:
 
     @property
     def endpoint(self) -> str:
-        """The URL that is called, or nothing. A client knows best: it reads the environment."""
-        clients = [
-            self.fields.get("root_client"),
-            self.fields.get("_client") or self.fields.get("_aclient"),
-            getattr(self.fields.get("client"), "_client", None),
-        ]
-        urls = [getattr(client, "base_url", None) for client in clients]
-        urls += [self.fields.get(key) for key in _ENDPOINTS]
-        return next((str(url) for url in urls if url), "")
+        """The URL that is called, or nothing."""
+        return str(self.find(*_ENDPOINTS) or "")
 
     @property
     def key(self) -> Hashable:
@@ -79,6 +81,20 @@ class ModelSettings:
         """The `update` for `model_copy`."""
         before = self._before
         return {key: value for key, value in self.fields.items() if value is not before.get(key)}
+
+    def is_a(self, pattern: str) -> bool:
+        """Whether `module.Class` of the model's class, or of a base, has this pattern."""
+        kind: type = type(self.model)
+        return _has_class(kind, pattern)
+
+    def find(self, *paths: str) -> Any:
+        """What is at the first of these dotted paths that leads anywhere, or `None`."""
+        for path in paths:
+            name, *rest = path.split(".")
+            found = reduce(lambda at, step: getattr(at, step, None), rest, self.fields.get(name))
+            if found:
+                return found
+        return None
 
     def holders(self, name: str) -> list[dict[str, Any]]:
         """Every dictionary that has this setting, be it `None`."""
@@ -104,6 +120,11 @@ class ModelSettings:
                 holder[name] = None
             else:
                 del holder[name]
+
+
+@lru_cache(maxsize=4096)  # every row of the table is tried for every sample
+def _has_class(kind: type, pattern: str) -> bool:
+    return any(re.search(pattern, f"{cls.__module__}.{cls.__name__}") for cls in kind.__mro__)
 
 
 def _described(value: object) -> object:

@@ -8,7 +8,6 @@ Add a row for a model of your own:
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, get_args
 
 from semantic_entropy_guard.errors import SetupError, require_number
@@ -18,7 +17,6 @@ from semantic_entropy_guard.sampling.habits import SameObject
 from semantic_entropy_guard.sampling.resampler import Request, TemperatureControl, Traits
 
 _TRAITS = (
-    "temperature_control",
     "max_temperature",
     "many_choices",
     "retries_itself",
@@ -38,6 +36,8 @@ class Quirk:
         when: Any further condition.
         temperature_control: "applied"; "fixed" sends no temperature; "unknown" sends one, and
             tests the model's randomness when all samples are identical.
+        takes_temperature: False sends none, and leaves it to earlier rows whether the model is
+            trusted to vary.
         max_temperature: Higher ones are lowered to this.
         many_choices: Whether to try for several answers in one request, with `n`.
         retries_itself: Whether the client retries samples, so that the guard must not.
@@ -51,6 +51,7 @@ class Quirk:
     endpoint: str = ""
     when: Callable[[ModelSettings], object] | None = None
     temperature_control: TemperatureControl | None = None
+    takes_temperature: bool | None = None
     max_temperature: float | None = None
     many_choices: bool | None = None
     retries_itself: bool | None = None
@@ -74,18 +75,12 @@ class Quirk:
                 require_number(name, getattr(self, name), low)
 
     def matches(self, settings: ModelSettings) -> bool:
-        kind: type = type(settings.model)
         return bool(
-            _has_class(kind, self.classes)
+            settings.is_a(self.classes)
             and (not self.model or re.search(self.model, settings.name, re.IGNORECASE))
             and (not self.endpoint or re.search(self.endpoint, settings.endpoint))
             and (self.when is None or self.when(settings))
         )
-
-
-@lru_cache(maxsize=4096)  # every row is tried for every sample
-def _has_class(kind: type, pattern: str) -> bool:
-    return any(re.search(pattern, f"{cls.__module__}.{cls.__name__}") for cls in kind.__mro__)
 
 
 _LLAMA_INDEX = r"^llama_index\.llms\."
@@ -93,54 +88,65 @@ _OPENAI = rf"^langchain_openai\.|{_LLAMA_INDEX}openai\."
 _ANTHROPIC = rf"^langchain_anthropic\.|{_LLAMA_INDEX}anthropic\."
 _BEDROCK = rf"^langchain_aws\..*Bedrock|{_LLAMA_INDEX}bedrock_converse\."
 _GEMINI = r"^langchain_google_genai\."
-_HUGGING_FACE = r"^langchain_huggingface\."
 
 # Every matching row applies, and a later row overrides an earlier one.
 QUIRKS: list[Quirk] = [
-    # Any model.
-    Quirk(when=lambda s: "temperature" in s.fields, temperature_control="applied"),
-    Quirk(when=lambda s: s.fields.get("max_retries"), retries_itself=True),
-    # OpenAI, Azure, and whatever else speaks their protocol: vLLM, llama.cpp, gateways.
-    Quirk(
-        classes=_OPENAI,
-        temperature_control="unknown",
-        many_choices=True,
-        retries_itself=False,
-        prepare=clients.prepare_sdk,
-    ),
+    # What is trusted to vary: a known model at its own address. Any other is tested.
+    Quirk(when=clients.is_application_code, temperature_control="applied"),
     Quirk(
         classes=_OPENAI,
         endpoint=r"^https://([\w.-]+\.)?(api\.openai|(openai|cognitiveservices)\.azure)\.com(/|$)",
         temperature_control="applied",
     ),
-    Quirk(classes=_OPENAI, model=r"^(o\d|gpt-[5-9](?!.*chat))", temperature_control="fixed"),
+    Quirk(
+        classes=f"{_ANTHROPIC}|{_BEDROCK}",
+        model=r"claude|amazon\.nova",
+        endpoint=r"^https://(api\.anthropic|bedrock-runtime(-fips)?\.[\w-]+\.amazonaws)\.com(/|$)",
+        temperature_control="applied",
+    ),
+    Quirk(
+        classes=rf"{_GEMINI}|{_LLAMA_INDEX}google_genai\.",
+        model="gemini-",
+        endpoint=r"^https://(generativelanguage|([\w-]+-)?aiplatform)\.googleapis\.com(/|$)",
+        temperature_control="applied",
+    ),
+    Quirk(
+        classes=rf"^langchain_ollama\.|{_LLAMA_INDEX}ollama\.",
+        endpoint=r"^http://(localhost|127\.0\.0\.1):11434(/|$)",
+        temperature_control="applied",
+    ),
+    # Any model.
+    Quirk(when=lambda s: s.fields.get("max_retries"), retries_itself=True),
+    # OpenAI, Azure, and whatever else speaks their protocol: vLLM, llama.cpp, gateways.
+    Quirk(classes=_OPENAI, many_choices=True, retries_itself=False, prepare=clients.prepare_sdk),
+    Quirk(classes=_OPENAI, model=r"^(o\d|gpt-[5-9](?!.*chat))", takes_temperature=False),
     Quirk(classes=_OPENAI, when=clients.openai_reads_one_choice, many_choices=False),
     Quirk(
         classes=rf"{_LLAMA_INDEX}openai\.responses\.",
         many_choices=False,
         prepare=clients.pass_temperature,
     ),
-    Quirk(classes=_OPENAI, when=clients.openai_drops_temperature, temperature_control="fixed"),
+    Quirk(classes=_OPENAI, when=clients.openai_drops_temperature, takes_temperature=False),
     # Anthropic and Bedrock. Botocore's retries are set when its client is built.
     Quirk(classes=_BEDROCK, max_temperature=1.0, retries_itself=True),
     Quirk(
         classes=_ANTHROPIC, max_temperature=1.0, retries_itself=False, prepare=clients.prepare_sdk
     ),
     Quirk(classes=f"{_ANTHROPIC}|{_BEDROCK}", model="claude", prepare=clients.drop_top_p),
-    Quirk(classes=f"{_ANTHROPIC}|{_BEDROCK}", when=clients.thinks, temperature_control="fixed"),
-    Quirk(model=r"claude-[a-z]+-(4-[7-9]|[5-9])\b", temperature_control="fixed"),
+    Quirk(classes=f"{_ANTHROPIC}|{_BEDROCK}", when=clients.thinks, takes_temperature=False),
+    Quirk(model=r"claude-[a-z]+-(4-[7-9]|[5-9])\b", takes_temperature=False),
     Quirk(classes=_BEDROCK, prepare=clients.prepare_bedrock),
     Quirk(classes=rf"{_LLAMA_INDEX}anthropic\.", prepare=clients.send_a_number),
     # Gemini. Google has ended temperatures for all future models, whose names may have no version,
     # so it is the earlier ones that are listed.
     Quirk(classes=_GEMINI, retries_itself=False, prepare=clients.prepare_gemini),
     Quirk(classes=_GEMINI, model=r"gemini-2\b", many_choices=True),
-    Quirk(model=r"gemini-(?![12]\b|3-|3\.1-|3\.5-flash(?!-lite))", temperature_control="fixed"),
+    Quirk(model=r"gemini-(?![12]\b|3-|3\.1-|3\.5-flash(?!-lite))", takes_temperature=False),
     Quirk(
         classes=_GEMINI,
         model=r"gemini-2\.5-(flash|pro)$",  # served by newer ones, except on Vertex AI
         when=lambda s: not getattr(s.model, "_use_vertexai", False),
-        temperature_control="fixed",
+        takes_temperature=False,
         many_choices=False,
     ),
     Quirk(
@@ -151,10 +157,9 @@ QUIRKS: list[Quirk] = [
     # Ollama.
     Quirk(classes=rf"{_LLAMA_INDEX}ollama\.", prepare=clients.seed_anew),
     Quirk(classes=r"^langchain_ollama\.", prepare=clients.prepare_ollama),
-    # Hugging Face. Its endpoints route to many providers, and some of those cache.
-    Quirk(classes=_HUGGING_FACE, temperature_control="unknown"),
+    # Hugging Face, in this process.
     Quirk(
-        classes=_HUGGING_FACE,
+        classes=r"^langchain_huggingface\.",
         when=clients.runs_pipeline,
         temperature_control="applied",
         native_async=False,
@@ -167,21 +172,37 @@ QUIRKS: list[Quirk] = [
         max_concurrency=1,
         prepare=clients.prepare_generate,
     ),
-    Quirk(classes=r"^semantic_entropy_guard\..*\.LocalChatModel$", max_concurrency=1),
+    Quirk(
+        classes=r"^semantic_entropy_guard\..*\.LocalChatModel$",
+        temperature_control="applied",
+        max_concurrency=1,
+    ),
     # What a provider's package says of the model outranks the patterns above.
-    Quirk(when=clients.profile_denies_temperature, temperature_control="fixed"),
+    Quirk(when=clients.profile_denies_temperature, takes_temperature=False),
 ]
 
 
 def traits_of(settings: ModelSettings, **known: Any) -> Traits:
     """What the table says of this call, over the traits that the integration found itself."""
     quirks = _matching(settings)
+    control: TemperatureControl = "unknown"
+    takes_temperature = True
     for quirk in quirks:
         known |= {name: value for name in _TRAITS if (value := getattr(quirk, name)) is not None}
+        if quirk.temperature_control:
+            control, takes_temperature = quirk.temperature_control, True
+        if quirk.takes_temperature is not None:
+            takes_temperature = quirk.takes_temperature
     # Two objects of a class that no row describes may differ in ways that their fields don't show.
     is_described = any(quirk.classes for quirk in quirks)
     model_key = settings.key if is_described else SameObject(settings.model)
-    return Traits(model_key=model_key, queue_key=settings.key, **known)
+    return Traits(
+        model_key=model_key,
+        queue_key=settings.key,
+        temperature_control=control if takes_temperature else "fixed",
+        needs_probe=control == "unknown",
+        **known,
+    )
 
 
 def prepare_sample(settings: ModelSettings, request: Request) -> None:

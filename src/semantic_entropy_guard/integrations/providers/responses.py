@@ -7,17 +7,15 @@ from typing import Any
 
 from semantic_entropy_guard.case import Generation
 
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_STOPPED_EARLY = {
-    "content_filter",
-    "content_filtered",
-    "incomplete",
-    "length",
-    "max_tokens",
-    "model_context_window_exceeded",
-    "recitation",
-    "safety",
+# The first of these counts: beside its finish reason, vLLM puts the stop string in `stop_reason`.
+_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+# Any other end is taken for a cut or a block, so a provider's next kind is too.
+_NORMAL_ENDS = {
+    *("stop", "stop_sequence", "stop_criteria_met", "end_turn", "complete", "completed", "finish"),
+    *("eos", "eos_token", "end_of_sequence", "endoftext"),
+    *("tool_call", "tool_calls", "tool_use", "function_call"),
 }
+_UNFINISHED_STATUSES = ("incomplete", "failed", "cancelled", "in_progress", "queued")
 _USAGE_KEYS = ("usage_metadata", "token_usage", "usage")
 _TOTAL_KEYS = ("total_tokens", "totalTokens", "total_token_count")
 # Raised by clients that parse a structured answer themselves: the call worked, the sample is bad.
@@ -30,7 +28,7 @@ def described(text: str, details: Mapping[str, Any]) -> Generation:
     return Generation(
         text=text,
         logprob=_mean_logprob(details.get("logprobs")),
-        cut_off=any(str(details.get(key)).lower() in _STOPPED_EARLY for key in _STOP_KEYS),
+        cut_off=not _ended_normally(details),
         tokens=_tokens(next(filter(None, map(details.get, _USAGE_KEYS)), None)),
         response_id=str(response_id) if response_id else None,
     )
@@ -41,6 +39,16 @@ def unreadable(error: Exception) -> list[Generation]:
     if type(error).__name__ not in _UNREADABLE:
         raise error
     return [Generation("")]
+
+
+def _ended_normally(details: Mapping[str, Any]) -> bool:
+    """True of a model that doesn't say how it ended."""
+    if details.get("status") in _UNFINISHED_STATUSES:
+        return False
+    reason = details.get("normalized_finish_reason")
+    if reason in (None, "other"):  # LangChain has no name for some servers' normal ends
+        reason = next(filter(None, map(details.get, _FINISH_KEYS)), reason)
+    return reason is None or str(getattr(reason, "value", reason)).lower() in _NORMAL_ENDS
 
 
 def _tokens(usage: Any) -> int:

@@ -22,7 +22,7 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(0o600)  # it holds the model's answers
         try:
-            self._db = sqlite3.connect(path or ":memory:", 60, check_same_thread=False)
+            self._db = sqlite3.connect(path or ":memory:", timeout=60, check_same_thread=False)
             if is_new:
                 self._db.executescript(
                     f"BEGIN; PRAGMA application_id = {_APPLICATION_ID};"

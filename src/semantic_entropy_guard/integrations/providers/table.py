@@ -210,6 +210,9 @@ def prepare_sample(settings: ModelSettings, request: Request) -> None:
     quirks = _matching(settings)
     decoding.widen(settings)
     decoding.set_temperature(settings, request.temperature)
+    # Samples must not join the answers that the provider stores. A background run needs storage.
+    if True in settings.values("store") and not any(settings.values("background")):
+        settings.replace("store", False)
     if request.choices > 1:
         settings.put("n", request.choices)
     elif any(quirk.many_choices is not None for quirk in quirks) and any(settings.values("n")):

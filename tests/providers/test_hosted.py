@@ -249,7 +249,7 @@ def test_a_cut_off_sample_is_noticed(server, build):
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(429, 3), (401, 1)])
-@pytest.mark.parametrize("build", [anthropic, gemini, gemini_llm, ollama, endpoint_chat])
+@pytest.mark.parametrize("build", [anthropic, gemini, gemini_llm, mistral, ollama, endpoint_chat])
 def test_only_the_guard_retries(server, build, status, attempts):
     def refuse(body):
         raise Refusal(status)

@@ -71,6 +71,15 @@ def test_extra_body_does_not_override_the_samples_settings(server):
     assert model.extra_body == extra
 
 
+@pytest.mark.parametrize("place", ["model_kwargs", "extra_body"])
+def test_stream_options_are_left_out_of_samples(check, server, place):
+    message = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
+    server.before = refusing(lambda body: "stream_options" in body, 400, message)
+    model = chat(server, **{place: {"stream_options": {"include_usage": True}}})
+    assert check(model).status == "passed"
+    assert "stream_options" in getattr(model, place)
+
+
 def test_the_users_own_n_is_not_paid_for_again(server):
     harness.check(chat(server, n=5), temperatures=[0.8])
     assert [sent["n"] for sent in server.requests] == [1]

@@ -105,6 +105,11 @@ def stop_retrying(settings: ModelSettings, request: Request) -> None:
     settings.replace("max_retries", 0)
 
 
+def attempt_once(settings: ModelSettings, request: Request) -> None:
+    """`stop_retrying`, for a client whose `max_retries` counts attempts."""
+    settings.replace("max_retries", 1)
+
+
 def seed_anew(settings: ModelSettings, request: Request) -> None:
     """`prepare_ollama`, where the options are `additional_kwargs`."""
     settings.fields["additional_kwargs"]["seed"] = fresh_seed()

@@ -154,6 +154,12 @@ QUIRKS: list[Quirk] = [
         retries_itself=False,
         prepare=clients.stop_retrying,
     ),
+    # Mistral's client retries a lost connection, but not a 429 or a 5xx.
+    Quirk(
+        classes=rf"^langchain_mistralai\.|{_LLAMA_INDEX}mistralai\.",
+        retries_itself=False,
+        prepare=clients.attempt_once,
+    ),
     # Ollama.
     Quirk(classes=rf"{_LLAMA_INDEX}ollama\.", prepare=clients.seed_anew),
     Quirk(classes=r"^langchain_ollama\.", prepare=clients.prepare_ollama),
@@ -208,6 +214,7 @@ def traits_of(settings: ModelSettings, **known: Any) -> Traits:
 def prepare_sample(settings: ModelSettings, request: Request) -> None:
     """Edit the settings of the user's call into those of a sample."""
     quirks = _matching(settings)
+    settings.clear("stream_options")  # refused on a call that doesn't stream
     decoding.widen(settings)
     decoding.set_temperature(settings, request.temperature)
     # Samples must not join the answers that the provider stores. A background run needs storage.

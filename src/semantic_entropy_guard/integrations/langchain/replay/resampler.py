@@ -169,8 +169,8 @@ def _for_sample(
 ) -> tuple[Model, dict[str, Any]]:
     settings = ModelSettings(model, arguments)
     providers.prepare_sample(settings, request)
-    for name in ("stream", "stream_options", "stream_usage"):
-        settings.arguments.pop(name, None)
+    settings.clear("stream")
+    settings.arguments.pop("stream_usage", None)
     for name, inner in _wrapped(model).items():
         settings.fields[name], _ = _for_sample(_uncached(inner), {}, request)
     changes = settings.changed_fields

@@ -1,5 +1,7 @@
 """langchain-huggingface's local classes, on a real model that was set up to decode greedily."""
 
+from copy import copy
+
 import pytest
 import torch
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
@@ -20,6 +22,14 @@ def llm():
     generator = pipeline("text-generation", MODEL, dtype=torch.float32, device="cpu", **greedy)
     generator.model.generation_config.forced_eos_token_id = generator.tokenizer.eos_token_id
     return HuggingFacePipeline(pipeline=generator, model_id=MODEL)
+
+
+def test_two_networks_of_one_name_are_two_models(llm):
+    other = copy(llm.pipeline)
+    other.model = copy(other.model)
+    models = (llm, llm.model_copy(), llm.model_copy(update={"pipeline": other}))
+    first, same, second = (resampler(model).traits.model_key for model in models)
+    assert first == same != second
 
 
 @pytest.mark.parametrize("is_chat", [False, True], ids=["llm", "chat"])

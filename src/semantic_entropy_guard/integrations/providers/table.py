@@ -202,6 +202,9 @@ def traits_of(settings: ModelSettings, **known: Any) -> Traits:
     # Two objects of a class that no row describes may differ in ways that their fields don't show.
     is_described = any(quirk.classes for quirk in quirks)
     model_key = settings.key if is_described else SameObject(settings.model)
+    # Nor does a name tell local weights apart: it may be a default, or their base model's.
+    if weights := settings.find("pipeline.model", "llm.pipeline.model", "_model.base_model"):
+        model_key = SameObject(weights)
     return Traits(
         model_key=model_key,
         queue_key=settings.key,

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -36,10 +37,33 @@ def test_a_damaged_cache_is_rebuilt_once_for_all_who_wait(cache, tmp_path, monke
         )
 
     assert len(exports) == 1
+    assert fast._open(cache / "ready")
     assert not list(cache.glob("draft*"))
     expected = model(*torch.from_numpy(tokens)).logits.detach()
     for backend in backends:
         np.testing.assert_allclose(backend.logits(tokens), expected, atol=0.1)
+
+
+def test_a_copy_that_loads_but_has_other_weights_is_not_used(tmp_path):
+    key = fast._key("embedding model", DEFAULT_EMBEDDER, "int8")
+    fast.prepared("embedding model", DEFAULT_EMBEDDER, "int8")
+    ready = fast.cached_assets_path("semantic-entropy-guard", "onnx", key) / "ready"
+    copy = shutil.copytree(ready, tmp_path / "ready")
+    assert fast._open(copy)
+    weights = copy / "model.onnx.data"
+    before = weights.stat()
+    with weights.open("r+b") as file:
+        file.seek(before.st_size // 2)
+        file.write(bytes(4096))
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert fast.Prepared.open(copy) and fast._open(copy) is None
+
+
+def test_two_folders_whose_files_have_the_same_sizes_and_dates_do_not_share_a_copy(tmp_path):
+    folders = [save_with_tokenizer(tiny_model(seed=n), tmp_path / str(n)) for n in range(2)]
+    for file in tmp_path.glob("*/*"):
+        os.utime(file, (0, 0))
+    assert len({fast._key("NLI model", folder, "int8") for folder in folders}) == 2
 
 
 def test_new_weights_in_a_folder_are_prepared_anew(tmp_path):

@@ -15,6 +15,7 @@ from filelock import FileLock
 from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
 
+from semantic_entropy_guard.nli.fast import checksums
 from semantic_entropy_guard.nli.loading import naming
 from semantic_entropy_guard.nli.revisions import pinned_revision
 from semantic_entropy_guard.nli.text_format import TextFormat
@@ -91,12 +92,9 @@ def _onnx_runtime_version() -> str | None:
 def _key(kind: Kind, name: str, precision: str) -> str:
     """Changes when the weights do: a hub snapshot is named by revision, and a folder is read."""
     files = sorted([*Path(name).glob("*.*"), *Path(name).glob("[0-9]_*/*.*")])  # and its modules'
-    stamps = [
-        (file.name, file.stat().st_size, file.stat().st_mtime_ns)
-        for file in files
-        if file.is_file()
-    ]
-    source = stamps or pinned_revision(name) or _revision(kind, name)
+    # By content: two fine-tunes have files of one size, and an image may give all files one date.
+    contents = [(file.name, checksums.of_file(file)) for file in files if file.is_file()]
+    source = contents or pinned_revision(name) or _revision(kind, name)
     identity = (kind, source, precision, _onnx_runtime_version(), RECIPE)
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
 
@@ -114,7 +112,7 @@ def _revision(kind: Kind, name: str) -> str:
 
 def _open(ready: Path) -> Prepared | None:
     try:
-        return Prepared.open(ready)
+        return Prepared.open(ready) if checksums.match(ready) else None
     except Exception:  # missing or damaged; the libraries' errors share no base class
         return None
 
@@ -136,6 +134,7 @@ def _prepare(kind: Kind, name: str, precision: str, ready: Path) -> Prepared:
             if export.returncode == UNSUITABLE:
                 refusal.write_text(last_line, "utf-8")
             raise NoFastPath(last_line or f"the export ended with status {export.returncode}")
+        checksums.write(draft)
         shutil.rmtree(ready, ignore_errors=True)
         draft.chmod(0o755)  # an image is often built by one user and run by another
         draft.rename(ready)

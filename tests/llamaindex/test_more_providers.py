@@ -51,7 +51,7 @@ def test_samples_are_hot_and_counted(server, client, mode, method):
     sent = [request["temperature"] for request in decoding(server)]
     assert (verdict.status, len(verdict.samples), llm.temperature) == ("passed", 3, 0)
     assert (sent[:own], min(sent[own:]) >= 0.9, len(sent)) == ([0] * own, True, 4 * own)
-    assert verdict.usage.tokens == 105 * 3 * own
+    assert verdict.usage.tokens == 105 * (3 * own + len(server.probes))
 
 
 @both_clients

@@ -1,5 +1,6 @@
 """Takes one decision of an agent to a ruling. Every adapter goes through here."""
 
+import logging
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,6 +20,8 @@ from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.scoring.fields.place import Schema
 from semantic_entropy_guard.scoring.scorer import MAX_ANSWER_LENGTH
 from semantic_entropy_guard.verdict import Claim, Status, Verdict
+
+logger = logging.getLogger(__name__)
 
 Check = tuple[Checker, Case]
 
@@ -115,6 +118,11 @@ class Step:
         return check
 
     def _planned(self) -> Check | None:
+        checker = self._gate.checker
+        if not checker.sampling.rate:  # nothing is checked, so no rule applies and no model loads
+            reason = "Not checked: only 0% of answers are."
+            self._verdicts.append(checker.record(unscored(self._case, Status.SKIPPED, reason)))
+            return None
         try:
             self._transcript.require_within_limit()
             if (length := len(self._case.answer.text)) > MAX_ANSWER_LENGTH:
@@ -123,6 +131,7 @@ class Step:
         except SetupError:
             raise
         except Exception as error:  # a limit that was passed, or a judge that is down
+            logger.error("An agent's step could not be checked", exc_info=error)
             self._give_up(without_keys(str(error)))
             return None
 

@@ -18,7 +18,7 @@ from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.llms.llm import ToolSelection
 from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.tools import FunctionTool, QueryEngineTool
-from llama_index.core.workflow import Context, JsonSerializer
+from llama_index.core.workflow import Context, Event, JsonSerializer
 from pydantic import BaseModel
 
 from semantic_entropy_guard import HallucinationError, SetupError, ToolRule
@@ -260,3 +260,32 @@ async def test_a_wrapped_tool_runs_once_and_marks_a_guess(shape, reply):
     for output in (guarded(input=parts.QUESTION), await guarded.acall(input=parts.QUESTION)):
         assert output.content.startswith("30 days" if reply is parts.steady else "[Unreliable]")
     assert len(engine.retriever.queries) == 2
+
+
+class Progress(Event):
+    text: str
+
+
+@pytest.mark.parametrize("return_direct", [True, False])
+@pytest.mark.parametrize("reply", [parts.steady, parts.guessing])
+async def test_an_engine_in_a_tool_is_checked_unasked(kind, reply, return_direct):
+    engine = parts.engine_of(parts.Scripted(reply=reply))
+
+    async def policy(ctx: Context, question: str) -> str:
+        ctx.write_event_to_stream(Progress(text=(text := str(engine.query(question)))))
+        return text
+
+    tool = FunctionTool.from_defaults(policy, return_direct=return_direct)
+    asks = "policy", {"question": parts.QUESTION}
+    llm = Planted(script=lambda last: asks if last == parts.QUESTION else ASKS)
+    run = parts.listening()[0].wrap(kind(llm=llm, tools=[tool])).run(parts.QUESTION)
+    seen = repr([[event async for event in run.stream_events()], await run])
+    assert (seen.count("Progress"), parts.GUESS in seen) == (reply is parts.steady, False)
+    assert "30 days" in seen or reply is parts.guessing
+
+
+def test_an_agent_that_has_lost_a_private_method_is_refused(kind, monkeypatch):
+    agent, _ = agent_of(kind, deciding())
+    monkeypatch.delattr(kind, "_get_streaming_response")
+    with pytest.raises(SetupError, match="install an earlier"):
+        watched()[0].wrap(agent)

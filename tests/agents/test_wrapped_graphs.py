@@ -129,7 +129,7 @@ def test_rules_and_on_flag_apply_and_the_original_is_left_alone():
     agent.invoke(ask())
     assert len(runs) == 2
     with pytest.raises(SetupError, match="tools="):
-        watched()[0].wrap(steady(), tools={"refund": ToolRule(skip=True)})
+        watched()[0].wrap(agent, stream="live", tools={"refund": ToolRule(skip=True)})
 
 
 def test_the_agents_own_tool_middleware_still_runs():

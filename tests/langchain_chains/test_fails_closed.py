@@ -12,7 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send
 
 from semantic_entropy_guard import SetupError
-from semantic_entropy_guard.integrations.langchain import hook
+from semantic_entropy_guard.integrations.langchain import internals
 from tests.langchain_chains.parts import (
     POLICY,
     QUESTION,
@@ -48,10 +48,10 @@ GUARDED = {
 
 @pytest.mark.parametrize("way", GUARDED)
 @pytest.mark.parametrize(
-    ("name", "blind"), [("_MAX_FRAMES", 0), ("_prompts", lambda *_: [])], ids=["frames", "names"]
+    "blind", [(internals, "_MAX_FRAMES", 0), (internals.Setup, "prompts", [])], ids=["far", "names"]
 )
-async def test_a_langchain_whose_frames_have_changed_is_refused(way, name, blind, monkeypatch):
-    monkeypatch.setattr(hook, name, blind)
+async def test_a_langchain_whose_frames_have_changed_is_refused(way, blind, monkeypatch):
+    monkeypatch.setattr(*blind)
     for llm in (guessing(), guessing(Completion)):
         chain = GUARDED[way](llm, scripted_guard())
         with pytest.raises(SetupError, match=r"can't see|no chain before it"):
@@ -217,4 +217,4 @@ def test_a_fixed_status_is_left_beside_a_traced_call():
 
 
 def reverse(text):
-    return text[::-1]
+    return text[::-1].replace("101", "")

@@ -115,12 +115,12 @@ def test_a_refusal_is_delivered_without_samples():
     assert (verdicts[0].status, len(llm.calls)) == ("declined", 1)
 
 
-def test_a_tool_call_is_not_an_answer():
+def test_a_wrapped_models_tool_call_is_checked_as_a_call():
     llm, (guard, verdicts) = Chat(script=lambda _: tool_call("search", q="refunds")), watched()
     result = guard.wrap(llm.bind(tools=[{}]), include_verdict=True).invoke(QUESTION)
-    assert (result.verdict.status, result.verdict.risk) == ("skipped", None)
+    assert (result.verdict.status, result.verdict.metadata["tools"]) == ("passed", ["search"])
     assert result.output.tool_calls
-    assert (len(llm.calls), verdicts) == (1, [])
+    assert verdicts == [result.verdict]
 
 
 @pytest.mark.parametrize("kind", [Chat, Completion])
@@ -159,9 +159,11 @@ def test_a_pasted_document_is_separated_from_the_question():
 def test_a_draft_is_no_evidence_for_its_polished_form():
     guard, verdicts = watched()
     polish = RunnableLambda(lambda draft: f"Polish this: {draft}") | saying("It is 30 days.")
-    (rag(saying("probably thirty days")) | polish | guard).invoke(QUESTION)
-    assert verdicts[0].prompt_text == ("Polish this:",)
-    assert verdicts[0].question == QUESTION
+    (rag(saying("30 days")) | StrOutputParser() | polish | guard).invoke(QUESTION)
+    assert [(v.answer, v.question, v.evidence) for v in verdicts] == [
+        (answer, QUESTION, (POLICY,)) for answer in ("30 days", "It is 30 days.")
+    ]
+    assert verdicts[1].prompt_text == ("Polish this:",)
 
 
 def test_a_multimodal_prompt_is_replayed_whole():
@@ -288,6 +290,27 @@ async def test_a_decorated_function_is_called_as_it_was():
 
     assert [ask(QUESTION), ask(question=QUESTION), ask.invoke(QUESTION)] == [SURE] * 3
     assert [ask(QUESTION, "guessing"), await aask(QUESTION)] == [REPLY] * 2
+
+
+async def test_a_method_can_be_decorated():
+    guard = scripted_guard()
+
+    class Desk:
+        def __init__(self, llm):
+            self.llm = llm
+
+        @guard.wrap
+        def ask(self, question, footer=""):
+            return self.llm.invoke(question).text + footer
+
+        @guard.wrap
+        async def aask(self, question):
+            return (await self.llm.ainvoke(question)).text
+
+    desks = Desk(sure()), Desk(guessing())
+    assert [desk.ask(QUESTION, ".") for desk in desks] == [f"{SURE}.", REPLY]
+    assert [await desk.aask(question=QUESTION) for desk in desks] == [SURE, REPLY]
+    assert desks[0].ask.batch([QUESTION]) == [SURE]
 
 
 @pytest.mark.parametrize(("make", "shown"), [(sure, SURE), (guessing, REPLY)])

@@ -296,7 +296,7 @@ def test_checkpoints_that_the_guard_cannot_get_ahead_of_are_refused():
         graph_of(node_of(llm), saver) | guard,
         guard.wrap(graph_of(node_of(llm), saver) | itemgetter("messages")),
         guard.wrap(graph_of(lambda state: agent.invoke(state), saver)),
-        guard.wrap(entrypoint(checkpointer=saver)(lambda given: ask(given).result())),
+        entrypoint(checkpointer=saver)(lambda given: ask(given).result()) | guard,
     ):
         with pytest.raises(SetupError, match="checkpoint"):
             chain.invoke(ASKED, SESSION)

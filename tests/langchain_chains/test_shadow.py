@@ -1,6 +1,7 @@
 """The callback and the background work behind it."""
 
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -68,3 +69,18 @@ rag(sure()).batch([QUESTION] * 6, {{"callbacks": [guard.callback()]}})
     subprocess.run([sys.executable, "-c", program], check=True, cwd=pytestconfig.rootpath)
     lines = (tmp_path / "log").read_text().splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["passed"] * 6
+
+
+def test_sigterm_waits_for_the_checks_and_still_ends_the_process(tmp_path, pytestconfig):
+    program = f"""
+import signal, threading, time
+from tests.langchain_chains.parts import QUESTION, SURE, Chat, watched
+guard, _ = watched(log={str(tmp_path / "log")!r})
+is_sample = lambda: threading.current_thread() is not threading.main_thread()
+llm = Chat(script=lambda _: time.sleep(0.2 * is_sample()) or SURE)
+llm.invoke(QUESTION, {{"callbacks": [guard.callback()]}})
+signal.raise_signal(signal.SIGTERM)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=pytestconfig.rootpath)
+    assert done.returncode == -signal.SIGTERM
+    assert json.loads((tmp_path / "log").read_text())["status"] == "passed"

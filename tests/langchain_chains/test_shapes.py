@@ -137,8 +137,9 @@ def test_a_sure_answer_is_delivered_and_a_guess_withheld(shape, way, make):
     for name, call in CALLS.items():
         guard, verdicts = watched()
         shown = repr(call(WAYS[way](SHAPES[shape](make), guard))).lower()
-        assert len(verdicts) == (2 if "batch" in name else 1), name
-        for verdict in verdicts:
+        answers = [verdict for verdict in verdicts if verdict.answer != "fine"]  # a label, shown
+        assert len(answers) == (2 if "batch" in name else 1), name
+        for verdict in answers:
             assert (verdict.question, verdict.evidence) == (QUESTION, (POLICY,)), name
             assert verdict.status == ("passed" if make is sure else "flagged"), name
         assert GUESS not in shown, name
@@ -216,4 +217,4 @@ def test_a_guess_is_checked_even_if_another_call_gave_the_same_text():
     )
     guard, verdicts = watched()
     assert (chain | guard).invoke(QUESTION)["first"] == REPLY
-    assert [verdict.status for verdict in verdicts] == ["flagged", "passed"]
+    assert [verdict.status for verdict in verdicts] == ["flagged"]

@@ -168,7 +168,7 @@ def test_a_token_handler_can_still_count_what_a_hidden_draft_cost():
     guard.wrap(saying("Some notes.") | StrOutputParser() | guessing()).invoke(
         QUESTION, {"callbacks": [counter]}
     )
-    assert (counter.text, counter.usage_metadata["scripted"]["total_tokens"]) == (REPLY, 50)
+    assert (counter.text, counter.usage_metadata["scripted"]["total_tokens"]) == (REPLY, 80)
 
 
 async def test_an_iterator_handler_is_not_ended_by_an_early_sample():

@@ -397,3 +397,34 @@ def test_a_llamaindex_model_can_be_the_judge(reply, status):
     guard.wrap(engine_of(Scripted(reply=worded_anew), "Refunds end after a month.")).query(QUESTION)
     assert [verdict.status for verdict in verdicts] == [status]
     assert judge.calls and not judge.samples  # all at temperature 0
+
+
+@pytest.mark.parametrize(("reply", "is_right"), [(steady, True), (guessing, False)])
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda draft: Scripted(reply=lambda p, _: f"Gern! {p[10:]}").complete(f"Reworded: {draft}"),
+        lambda draft: f"{Scripted(reply=lambda *_: 'Leeds').complete('Where?')}, {draft.upper()}",
+        lambda draft: f"{draft}\n\nWas this helpful? Write to our support desk.",
+    ],
+    ids=["reworded", "joined", "footer"],
+)
+def test_an_edited_answer_is_put_down_to_its_synthesis(finish, reply, is_right):
+    inner, (guard, verdicts) = engine_of(Scripted(reply=reply)), listening()
+    response = guard.wrap(custom(lambda q: str(finish(str(inner.query(q)))))).query(QUESTION)
+    assert "30 days" in response.response.lower() if is_right else response.response == REPLY
+    assert all(POLICY in v.evidence[0] for v in verdicts if "days" in v.answer)
+
+
+def test_two_calls_with_the_same_text_are_both_checked():
+    lucky = Scripted(reply=lambda prompt, hot: guessing(prompt, hot) if hot else "30 days")
+    engine = custom(lambda query: (lucky.complete(query).text, Scripted().complete(query))[0])
+    assert listening()[0].wrap(engine).query(QUESTION).response == REPLY
+
+
+def test_a_retriever_that_found_nothing_is_told_from_none():
+    llm, cases = Scripted(), []
+    guard = scripted_guard(sampling=Sampling(when=cases.append))
+    for search in (Shelf().retrieve, str):
+        guard.wrap(custom(lambda q, s=search: llm.complete(f"{s(q)} {q}").text)).query(QUESTION)
+    assert [case.retrieved for case in cases] == [(), None]

@@ -9,6 +9,7 @@ UNRELIABLE = "[Unreliable]"
 _ASK = "Don't call it again until you know more: ask the user, or look it up with another tool."
 UNCHECKED = f"{NOT_RUN} This call could not be checked. Tell the user that it was not made."
 REJECTED = f"{NOT_RUN} A person rejected this call. Ask the user how to go on."
+WITHHELD = f"{UNRELIABLE} This result was withheld, because it may be made up."
 WHOLE_OUTPUT = "A tool's output goes to the agent as it is: leave out stream and include_verdict."
 
 

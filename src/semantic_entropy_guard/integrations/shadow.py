@@ -1,9 +1,18 @@
 """Shadow mode's one rule, in any framework: every answer gets a verdict, and nothing raises."""
 
+import logging
+import signal
+import threading
+import time
 from collections.abc import Callable
 
 from semantic_entropy_guard.sampling.background import Background
 from semantic_entropy_guard.sampling.failures import without_keys
+
+logger = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 25  # Kubernetes kills a process 30 seconds after SIGTERM
+_queues: set[Background] = set()  # a guard may be freed while its checks run
 
 
 def check_later(
@@ -19,3 +28,21 @@ def check_later(
 
     if not background.submit(check):
         give_up("too many checks were already waiting")
+
+
+def finish_at_sigterm(background: Background) -> None:
+    """SIGTERM ends a process without its exit handlers. The application's own handler is kept."""
+    _queues.add(background)
+    is_main = threading.current_thread() is threading.main_thread()  # no other may set one
+    if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _finish)
+
+
+def _finish(number: int, frame: object) -> None:
+    if signal.getsignal(number) is not _finish:  # a later handler called this one, and goes on
+        return
+    signal.signal(number, signal.SIG_DFL)  # a second one ends the wait
+    deadline = time.monotonic() + _GRACE_SECONDS
+    if not all(queue.flush(max(0, deadline - time.monotonic())) for queue in list(_queues)):
+        logger.warning("Terminated: some background checks have no verdict.")
+    signal.raise_signal(number)

@@ -20,8 +20,12 @@ from semantic_entropy_guard.agents.transcript import ToolCall
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain import internals
 from semantic_entropy_guard.integrations.langchain.agent.model import CheckedModel
+from semantic_entropy_guard.integrations.langchain.agent.step import schemas_of
 from semantic_entropy_guard.integrations.langchain.deliver import tool_permits
+from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.tool import watch_tool
 from semantic_entropy_guard.verdict import Status
 
 _CHOICES = ["approve", "reject"]
@@ -31,7 +35,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     """Checks each tool call before it runs, and the final answer. List it last."""
 
     def __init__(self, gate: Gate) -> None:
+        internals.require_langgraph()
         self._gate = gate
+        self._last_tools: tuple[list[Any], dict[str, Any]] = [], {}
+        self._options = Options(checker=gate.checker, actions=gate.actions, tools=gate.rules)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
         return self._checked(request, handler).invoke(request.messages)
@@ -40,15 +47,15 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return await self._checked(request, handler).ainvoke(request.messages)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return self._refusal(request) or handler(request)
+        return self._refusal(request) or handler(self._watched(request))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Any) -> Any:
-        return self._refusal(request) or await handler(request)
+        return self._refusal(request) or await handler(self._watched(request))
 
     def bind_tools(self, llm: Any, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, Any]:
         """`llm.bind_tools(tools)` for a graph's model node, with its decisions checked."""
         bound = llm.bind_tools(tools, **kwargs)
-        return CheckedModel(self._gate, tools, bound.invoke, bound.ainvoke)
+        return CheckedModel(self._gate, schemas_of(tools), bound.invoke, bound.ainvoke)
 
     def tool_node(self, tools: Sequence[Any], **kwargs: Any) -> ToolNode:
         """A `ToolNode` that runs only the calls that the model from `bind_tools` let through."""
@@ -64,7 +71,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
         It is a step of its own because a resumed step starts again, and would run tools twice.
         """
-        if not get_config()["configurable"].get("__pregel_checkpointer"):
+        if not internals.has_checkpointer(get_config()):
             raise SetupError("ask_person pauses the agent, so give the agent a checkpointer.")
         messages = state["messages"] if isinstance(state, dict) else state.messages
         answers = list(takewhile(lambda m: not isinstance(m, AIMessage), reversed(messages)))
@@ -99,11 +106,23 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         def call(_: Any) -> Any:
             return handler(request)
 
-        return CheckedModel(self._gate, request.tools, call, call)
+        tools, schemas = self._last_tools  # reading schemas is slow, and the tools seldom change
+        if list(map(id, tools)) != list(map(id, request.tools)):
+            tools, schemas = self._last_tools = list(request.tools), schemas_of(request.tools)
+        return CheckedModel(self._gate, schemas, call, call)
 
     def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
-        is_skipped = self._gate.rule(request.tool_call["name"]).skip
-        return None if is_skipped else tool_permits.refusal(request)
+        call = request.tool_call
+        if self._gate.rule(call["name"]).skip:
+            return None
+        permit = tool_permits.find(call, tool_permits.messages_in(request.state))
+        return tool_permits.refusal(call, permit["notice"] if permit else notices.UNCHECKED)
+
+    def _watched(self, request: ToolCallRequest) -> ToolCallRequest:
+        """A tool may have a model or another agent inside."""
+        if request.tool is None or self._gate.rule(request.tool.name).skip:
+            return request
+        return request.override(tool=watch_tool(request.tool, self._options))
 
 
 class ApprovalMiddleware(GuardMiddleware):

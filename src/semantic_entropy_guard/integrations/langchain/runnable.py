@@ -2,22 +2,24 @@
 
 import copy
 import inspect
-import sys
 from abc import ABCMeta
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from functools import partial
+from types import MethodType
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSequence
 from langchain_core.runnables.utils import ConfigurableFieldSpec
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain import internals
+from semantic_entropy_guard.integrations.langchain.capture.output import Output
 from semantic_entropy_guard.integrations.langchain.deliver.batches import FinishesBatches
 from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
-from semantic_entropy_guard.integrations.langchain.deliver.output import worst
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
+from semantic_entropy_guard.trace.verdicts import overall
 
 NAME = "SemanticEntropyGuard"
 _MODEL_METHODS = ("bind_tools", "with_structured_output")
@@ -107,9 +109,7 @@ def _chain_before(step: GuardStep) -> Runnable[Any, Any] | None:
 
     One guard ends many chains, and only the calling frame says which. Without it the type is `Any`.
     """
-    names = sys._getframe(2).f_locals
-    asking = names.get("self")
-    steps = asking.steps if isinstance(asking, RunnableSequence) else names.get("steps")
+    steps = internals.steps_asking_for_a_type()
     if not isinstance(steps, list) or len(steps) < 2 or steps[-1] is not step:
         return None
     return RunnableSequence(*steps[:-1]) if len(steps) > 2 else steps[0]
@@ -123,13 +123,12 @@ class GuardedRunnable(OneChunk):
 
     def _run(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         with Request.around(self.bound, self.options, config, in_loop=False) as request:
-            output = self.bound.invoke(request.input(given), request.config, **kwargs)
-            return request.finish(given, output)
+            return request.run(given, partial(self.bound.invoke, config=request.config, **kwargs))
 
     async def _arun(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Any:
         with Request.around(self.bound, self.options, config, in_loop=True) as request:
-            output = await self.bound.ainvoke(request.input(given), request.config, **kwargs)
-            return await request.afinish(given, output)
+            work = partial(self.bound.ainvoke, config=request.config, **kwargs)
+            return await request.arun(given, work)
 
     def _for_batch(
         self, configs: list[RunnableConfig]
@@ -178,9 +177,22 @@ class GuardedRunnable(OneChunk):
 class GuardedFunction(GuardedRunnable):
     """`@guard.wrap`: still called as the function was."""
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        """On a method, the input is the argument after `self`."""
+
+        def bind(instance: object) -> GuardedFunction:
+            return type(self)(RunnableLambda(MethodType(self._function, instance)), self.options)
+
+        # Not `__get__`, with which `inspect` would take every guarded function for a builtin.
+        if getattr(self._function, "__qualname__", "") == f"{owner.__qualname__}.{name}":
+            setattr(owner, name, property(bind))
+
+    @property
+    def _function(self) -> Any:
+        return getattr(self.bound, "func", None) or vars(self.bound)["afunc"]
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        function = getattr(self.bound, "func", None) or vars(self.bound)["afunc"]
-        names = list(inspect.signature(function).parameters)
+        names = list(inspect.signature(self._function).parameters)
         named = dict(zip(names[: len(args)], args, strict=True), **kwargs)
         given, config = named.pop(names[0]), named.pop("config", None)
         run = self.invoke if hasattr(self.bound, "func") else self.ainvoke
@@ -193,7 +205,7 @@ class LiveRunnable(GuardedRunnable):
     def _chunks(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
         with Request.around(self.bound, self.options, config, in_loop=False, live=True) as request:
             yield from self.bound.stream(given, request.config, **kwargs)
-            yield worst(request.review.judge(given, request.recorder.output))
+            yield overall(request.review.judge(self._output(request, given)))
 
     async def _achunks(
         self, given: Any, config: RunnableConfig, **kwargs: Any
@@ -201,4 +213,8 @@ class LiveRunnable(GuardedRunnable):
         with Request.around(self.bound, self.options, config, in_loop=True, live=True) as request:
             async for chunk in self.bound.astream(given, request.config, **kwargs):
                 yield chunk
-            yield worst(await request.review.ajudge(given, request.recorder.output))
+            yield overall(await request.review.ajudge(self._output(request, given)))
+
+    def _output(self, request: Request, given: Any) -> Output:
+        request.recorder.note_input(given)
+        return Output(self.options, request.recorder, given, request.recorder.output)

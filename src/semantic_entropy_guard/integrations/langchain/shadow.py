@@ -6,10 +6,11 @@ from functools import partial
 from langchain_core.callbacks import BaseCallbackHandler
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.capture.output import Output
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.options import Options
-from semantic_entropy_guard.integrations.shadow import check_later
+from semantic_entropy_guard.integrations.shadow import check_later, finish_at_sigterm
 from semantic_entropy_guard.sampling.background import Background
 
 
@@ -20,6 +21,7 @@ class ShadowCallback(BaseCallbackHandler):
 
     def __init__(self, options: Options, background: Background) -> None:
         self._options, self._background = options, background
+        finish_at_sigterm(background)
 
     def start_trace(self, trace_id: str | None = None) -> None:
         """Only LlamaIndex calls this."""
@@ -31,5 +33,8 @@ class ShadowCallback(BaseCallbackHandler):
         review = Review(self._options, recorder, {})
         given = recorder.inputs[0] if recorder.inputs else None
         output = copy.copy(recorder.output)  # the application is free to change its own
-        judge = partial(review.judge, given, output)
+
+        def judge() -> None:
+            review.judge(Output(self._options, recorder, given, output))
+
         check_later(self._background, judge, partial(review.give_up, given, output))

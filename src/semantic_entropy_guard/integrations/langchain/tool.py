@@ -4,40 +4,78 @@ import asyncio
 import copy
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
-from functools import wraps
-from typing import Any, get_type_hints
+from functools import partial, wraps
+from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 
 from semantic_entropy_guard.agents.notices import WHOLE_OUTPUT, marked
 from semantic_entropy_guard.agents.transcript import as_json
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.deliver.held_streams import StandIns
-from semantic_entropy_guard.integrations.langchain.deliver.output import Judged, worst
+from semantic_entropy_guard.integrations.langchain import internals
+from semantic_entropy_guard.integrations.langchain.capture.call import Call
+from semantic_entropy_guard.integrations.langchain.capture.output import Output
+from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Release
+from semantic_entropy_guard.integrations.langchain.deliver.output import release
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.integrations.langchain.runnable import OneChunk
+from semantic_entropy_guard.trace.verdicts import Judged, overall
 
 
 def wrap_tool(tool: BaseTool, options: Options, *, live: bool) -> BaseTool:
     if live or options.include_verdict:
         raise SetupError(WHOLE_OUTPUT)
     options = replace(options, scope="tool", early=False)
+    return _with_methods(
+        tool,
+        lambda *call: _ToolRun(tool, options, *call).invoke(_input(*call)),
+        lambda *call: _ToolRun(tool, options, *call).ainvoke(_input(*call)),
+    )
 
+
+def watch_tool(tool: BaseTool, options: Options) -> BaseTool:
+    """A copy whose result is withheld if it holds a guess. It needn't have a model in it."""
+    options = replace(options, scope="node" if tool.return_direct else "result")
+
+    def run(args: Any, kwargs: Any) -> Any:
+        with Request.around(tool, options, ensure_config(), in_loop=False) as request:
+            work = partial(_start, tool._run, request, args, kwargs)
+            return request.run(_input(args, kwargs), lambda _: work())
+
+    async def arun(args: Any, kwargs: Any) -> Any:
+        with Request.around(tool, options, ensure_config(), in_loop=True) as request:
+            work = partial(_start, tool._arun, request, args, kwargs)
+            return await request.arun(_input(args, kwargs), lambda _: work())
+
+    return _with_methods(tool, run, arun)
+
+
+def _with_methods(tool: BaseTool, run: Callable[..., Any], arun: Callable[..., Any]) -> BaseTool:
     # LangChain reads these two signatures to decide what to pass.
     @wraps(tool._run)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        return _ToolRun(tool, options, args, kwargs).invoke(_input(args, kwargs))
+    def _run(*args: Any, **kwargs: Any) -> Any:
+        return run(args, kwargs)
 
     @wraps(tool._arun)
-    async def arun(*args: Any, **kwargs: Any) -> Any:
-        return await _ToolRun(tool, options, args, kwargs).ainvoke(_input(args, kwargs))
+    async def _arun(*args: Any, **kwargs: Any) -> Any:
+        return await arun(args, kwargs)
 
     guarded = tool.model_copy()
-    vars(guarded).update(_run=run, _arun=arun)
+    vars(guarded).update(_run=_run, _arun=_arun)
     return guarded
+
+
+def _start(method: Callable[..., Any], request: Request, args: Any, kwargs: Any) -> Any:
+    """Call the tool so that its model is heard, whichever way it hands on its callbacks."""
+    request.recorder.withholds = False
+    kwargs = internals.reinjected(kwargs, request.config)
+    if kwargs.get("run_manager") is not None:
+        kwargs["run_manager"] = copy.copy(kwargs["run_manager"])
+        kwargs["run_manager"].inheritable_handlers = request.manager.inheritable_handlers
+    return method(*args, **kwargs)
 
 
 def _input(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -55,33 +93,22 @@ class _ToolRun(OneChunk):
 
     def _run(self, given: Any, config: RunnableConfig, **_: Any) -> Any:
         with Request.around(self._tool, self._options, config, in_loop=False) as request:
-            output = self._start(self._tool._run, request)
-            judged = request.review.judge(given, self._content(output))
-            output, stand_ins = self._deliver(request, output, judged)
-            request.hold.release(stand_ins)
-            return output
+            request.recorder.note_input(given)
+            value = _start(self._tool._run, request, self._args, self._kwargs)
+            output = Output(self._options, request.recorder, given, self._content(value))
+            value, allowed = self._deliver(output, value, request.review.judge(output))
+            request.hold.release(allowed)
+            return value
 
     async def _arun(self, given: Any, config: RunnableConfig, **_: Any) -> Any:
         with Request.around(self._tool, self._options, config, in_loop=True) as request:
-            output = await self._start(self._tool._arun, request)
-            judged = await request.review.ajudge(given, self._content(output))
-            output, stand_ins = await asyncio.to_thread(self._deliver, request, output, judged)
-            await request.hold.arelease(stand_ins)
-            return output
-
-    def _start(self, method: Callable[..., Any], request: Request) -> Any:
-        """Call the tool so that its model is heard, whichever way it hands on its callbacks."""
-        request.recorder.withholds = False
-        kwargs, hints = dict(self._kwargs), get_type_hints(method) | get_type_hints(self._tool._run)
-        for name, value in self._kwargs.items():
-            if hints.get(name) is RunnableConfig:
-                kwargs[name] = request.config
-            elif type(value).__name__ == "ToolRuntime":
-                kwargs[name] = replace(value, config=request.config)
-            elif name == "run_manager" and value is not None:
-                kwargs[name] = copy.copy(value)
-                kwargs[name].inheritable_handlers = request.manager.inheritable_handlers
-        return method(*self._args, **kwargs)
+            request.recorder.note_input(given)
+            value = await _start(self._tool._arun, request, self._args, self._kwargs)
+            output = Output(self._options, request.recorder, given, self._content(value))
+            judged = await request.review.ajudge(output)
+            value, allowed = await asyncio.to_thread(self._deliver, output, value, judged)
+            await request.hold.arelease(allowed)
+            return value
 
     def _content(self, output: Any) -> Any:
         if self._tool.response_format == "content_and_artifact":
@@ -89,10 +116,13 @@ class _ToolRun(OneChunk):
         messages = _messages(output) or [output]
         return str(messages[-1].text) if isinstance(messages[-1], ToolMessage) else output
 
-    def _deliver(self, request: Request, output: Any, judged: Judged) -> tuple[Any, StandIns]:
-        verdict, actions = worst(judged), self._options.actions
+    def _deliver(self, checked: Output, output: Any, judged: Judged[Call]) -> tuple[Any, Release]:
+        verdict, actions = overall(judged), self._options.actions
+        for answer, own in judged:  # so that a guard around the tool needn't check again
+            if answer.run is not None:
+                answer.run.verdict, answer.run.checked_by = own, self._options.checker
         if actions.delivers(verdict):
-            return output, {}
+            return output, release(checked, judged, {})
         content = self._content(output)
         if self._tool.return_direct:  # no agent reads it first
             text = actions.substitute(verdict)
@@ -110,7 +140,9 @@ class _ToolRun(OneChunk):
             output = replace(output, update=output.update | {"messages": messages})
         else:
             output = text
-        return output, request.recorder.blanks()
+        for call in checked.calls:
+            call.verdict, call.shown = call.verdict or verdict, str(text)
+        return output, Release(checked.recorder.blanks(), is_checked=False)
 
 
 def _messages(output: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """Attaches a guard to a runnable, further in where the outside would be too late."""
 
-import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import BaseTool
 
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.langchain.agent.graph import AgentNode, gated
+from semantic_entropy_guard.integrations.langchain import internals
 from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
     components,
     has_tools,
@@ -19,6 +18,7 @@ from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
     is_tool_node,
 )
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
+from semantic_entropy_guard.integrations.langchain.graph import wrap_graph
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import (
     GuardedFunction,
@@ -39,10 +39,8 @@ def wrap_runnable(
             "A ToolNode never sees the model call that has to be resampled. Wrap the compiled "
             "graph, or use bind_tools and tool_node of guard.middleware()."
         )
-    if options.tools and (
-        live or not (is_state_graph(core) or any(map(is_agent, components(core))))
-    ):
-        raise SetupError("tools= is for an agent or a graph that is not live.")
+    if options.tools and live:
+        raise SetupError("tools= is not for a live stream.")
     if isinstance(core, GuardedChatModel):  # the calls to check are those of the model in it
         options = replace(options, early=False)
     elif isinstance(core, BaseChatModel | BaseLLM) and options.llm is None:
@@ -51,7 +49,7 @@ def wrap_runnable(
         return LiveRunnable(runnable, options)
     if isinstance(runnable, RunnableLambda):
         return GuardedFunction(runnable, options)
-    if not (isinstance(core, RunnableWithMessageHistory) or is_state_graph(core)):
+    if not (isinstance(core, RunnableWithMessageHistory) or _saves_steps(core)):
         if options.include_verdict or not isinstance(core, BaseChatModel):
             return GuardedRunnable(_with_agents_guarded(runnable, options), options)
     elif options.include_verdict:
@@ -65,17 +63,13 @@ def wrap_runnable(
         )
     if isinstance(runnable, RunnableWithMessageHistory):
         return _wrap_history(runnable, options)
-    return _wrap_graph(runnable, options)
+    return wrap_graph(runnable, options, _with_agents_guarded)
 
 
 def _wrap_history(history: RunnableWithMessageHistory, options: Options) -> Runnable[Any, Any]:
     """The same history around the guarded chain, so that it stores what the user was shown."""
-    # It keeps its chain only in a closure, behind a listener of its own.
-    choose = history.bound.bound.last.bound.func  # type: ignore[attr-defined]
-    listened = inspect.getclosurevars(choose).nonlocals["runnable_sync"]
-    chain = listened.model_copy(update={"config_factories": listened.config_factories[1:]})
     return type(history)(
-        wrap_runnable(chain, options),
+        wrap_runnable(internals.chain_in(history), options),
         history.get_session_history,
         input_messages_key=history.input_messages_key,
         output_messages_key=history.output_messages_key,
@@ -86,22 +80,11 @@ def _wrap_history(history: RunnableWithMessageHistory, options: Options) -> Runn
     )
 
 
-def _wrap_graph(graph: Any, options: Options) -> Runnable[Any, Any]:
-    """A copy whose nodes are guarded, so that only checked text is written to its state."""
-    options = replace(options, scope="node")
-    nodes, schemas = {}, dict[str, Any]()
-    bodies = {name: gated(node.bound, schemas) for name, node in graph.nodes.items()}
-    for name, node in graph.nodes.items():
-        if name == "__start__":
-            nodes[name] = node
-        elif is_state_graph(node.bound):
-            subgraph = _wrap_graph(node.bound, options)
-            nodes[name] = node.copy({"bound": subgraph, "subgraphs": node.subgraphs and [subgraph]})
-        else:
-            body = _with_agents_guarded(bodies[name], options)
-            nodes[name] = node.copy({"bound": AgentNode(body, options, schemas)})
-    guarded: Runnable[Any, Any] = graph.copy({"nodes": nodes})
-    return guarded
+def _saves_steps(runnable: Any) -> bool:
+    """Whether it is a graph, or an `entrypoint` that keeps what its tasks return."""
+    if not internals.is_graph(runnable):
+        return False
+    return is_state_graph(runnable) or bool(runnable.checkpointer) or runnable.cache is not None
 
 
 def _with_agents_guarded(runnable: Any, options: Options) -> Any:
@@ -118,9 +101,10 @@ def _with_agents_guarded(runnable: Any, options: Options) -> Any:
     if not is_agent(runnable):
         return runnable
     if is_state_graph(runnable):
-        return _wrap_graph(runnable, options)
+        return wrap_graph(runnable, options, _with_agents_guarded)
     agent = runnable.agent  # of an AgentExecutor
-    steps = (AgentNode(s, options, {}) if has_tools(s) else s for s in agent.runnable.steps)
+    options = replace(options, tool_nodes={})
+    steps = (GuardedRunnable(s, options) if has_tools(s) else s for s in agent.runnable.steps)
     agent = agent.model_copy(update={"runnable": RunnableSequence(*steps)})
     return runnable.model_copy(update={"agent": agent})
 

@@ -1,12 +1,16 @@
 """Takes one request from its recorded steps to a verdict."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+from llama_index.core.base.base_retriever import BaseRetriever
 from llama_index.core.chat_engine import SimpleChatEngine
 from llama_index.core.chat_engine.types import BaseChatEngine
+from llama_index.core.llms import LLM
 from llama_index.core.query_engine import CustomQueryEngine
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 from llama_index_instrumentation.span import active_span_id
@@ -16,42 +20,45 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.checker import HeadStart
 from semantic_entropy_guard.checking.listener import checker_for
 from semantic_entropy_guard.errors import SetupError
-from semantic_entropy_guard.integrations.grounds import UNTRACED
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.llamaindex.capture import grounds
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import (
     Call,
-    Check,
     InnerCheck,
     Step,
-    Trace,
     text_of,
 )
 from semantic_entropy_guard.integrations.llamaindex.options import Options
 from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
 from semantic_entropy_guard.integrations.llamaindex.replay.responses import generations
 from semantic_entropy_guard.sampling.threads import off_loop
-from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.verdict import Status, Verdict
+from semantic_entropy_guard.trace import Answer, Lineage, Part, Provenance, Role, Trace
+from semantic_entropy_guard.trace.code import Code
+from semantic_entropy_guard.trace.verdicts import Check, Plan, ajudge, judge, overall, untraced
+from semantic_entropy_guard.verdict import Verdict
+
+_RESPONSE = "response"  # the place of its text
 
 
 class Review:
     """Made inside the request's outermost span. The engine then runs within `scope`."""
 
     def __init__(self, options: Options, engine: Any, query: str) -> None:
-        self.options, self.trace = options, Trace(active_span_id.get())
-        self.scope = Scope(self.trace, query)
+        self.options, self.trace = options, Trace[Step]()
+        self.scope = Scope(self.trace, query, run_id=active_span_id.get())
         self.checked: list[Step] = []
-        self._engine, self._checker = engine, checker_for(options.checker)
+        self._engine, self.checker = engine, checker_for(options.checker)
         self._bare = Case(
             query,
             Generation(""),
-            run_id=self.trace.run_id,
+            run_id=self.scope.run_id,
             metadata={**active_instrument_tags.get()},
         )
         self._planned: list[Verdict | Check] = []
         self._early: dict[Call, HeadStart] = {}
+        self._is_closed = False
+        self.written: list[str] = []  # what a tool sent to the event stream
 
     def sample_early(self, loop: asyncio.AbstractEventLoop | None) -> None:
         """Start samples alongside any call that is known to give an answer."""
@@ -65,121 +72,146 @@ class Review:
             )
             if (
                 is_answer
+                and not self._is_closed
                 and len(step.calls) == 1
                 and (named is None or named is call.model)
                 and (loop is None or loop is asyncio._get_running_loop())
                 and len(call.prompt_text) <= MAX_EARLY_PROMPT_CHARS
                 and step.fits_in(call)
             ):
-                begin = self._checker.ahead_start if loop else self._checker.head_start
+                begin = self.checker.ahead_start if loop else self.checker.head_start
                 with suppress(SetupError):  # raised again by the check, where nothing swallows it
                     if head_start := begin(StepResampler(call.model, step, call)):
                         self._early[call] = head_start
 
-        self.trace.on_call = start
+        self.scope = replace(self.scope, on_call=start)
 
     def close(self) -> None:
-        self.trace.on_call = None
+        self._is_closed = True
         while self._early:
             self._early.popitem()[1].cancel()
 
     def judge(self, output: Any) -> Verdict:
-        verdicts = []
-        for item in self._plan(output):
-            verdicts.append(item if isinstance(item, Verdict) else self._checker.check(*item))
-            if not self.options.actions.delivers(verdicts[-1]):
-                return verdicts[-1]
-        return _overall(verdicts)
+        return overall(judge(self.plan(output), self.checker, self.options.actions))
 
     async def ajudge(self, output: Any) -> Verdict:
-        verdicts, check = [], self._checker.acheck
-        for item in await off_loop(self._plan, output):
-            verdicts.append(item if isinstance(item, Verdict) else await check(*item))
-            if not self.options.actions.delivers(verdicts[-1]):
-                return verdicts[-1]
-        return _overall(verdicts)
+        plan = await off_loop(self.plan, output)
+        return overall(await ajudge(plan, self.checker, self.options.actions))
+
+    @cached_property
+    def lineage(self) -> Lineage[Step]:
+        """Once the engine has run."""
+        return Lineage(self.trace, lambda: [self._bare.question], self._own_text)
 
     def give_up(self, output: Any, cause: str) -> Verdict:
-        return self._checker.unverified(self._case(text_of(output)), cause)
+        return self.checker.unverified(self._case(text_of(output)), cause)
 
     def outcome(self, verdict: Verdict) -> InnerCheck:
         """For a guard or a handler around this one."""
-        plan = [i if isinstance(i, Verdict) else (i[0], i[1], None) for i in self._planned]
+        plan = [i if isinstance(i, Verdict) else i._replace(head_start=None) for i in self._planned]
         replaced = not self.options.actions.delivers(verdict)
         return InnerCheck(verdict, replaced, self.options.checker, plan)
 
-    def _plan(self, output: Any) -> list[Verdict | Check]:
-        options, trace = self.options, self.trace
-        if not trace.steps and options.llm is None:
+    def plan(self, output: Any, *, is_final: bool = True) -> Plan[Step]:
+        """Unless it `is_final`, the output needn't hold an answer, and the plan may be empty."""
+        if not self.trace.runs and self.options.llm is None and is_final:
             raise SetupError(
                 "The engine made no LlamaIndex model call, so there is nothing to resample. A call "
                 "in another thread needs the caller's context: use llama_index.core.types.Thread. "
                 "For answers that you already have, use guard.score."
             )
-        text = text_of(options.extract(output) if options.extract else output)
-        finals, named = grounds.answering(trace, text), grounds.by_model(trace, options.model)
-        if named:
-            finals = [step for step in finals if step in named] or named[-1:]
-        elif options.extract:
-            finals = finals or trace.steps[-1:]
-        # An earlier step that asked no model, or whose answer was replaced, made no claim.
-        self.checked = [
-            step
-            for step in grounds.with_sources(trace, finals)
-            if step in finals or step.calls or (step.inner and not step.inner.replaced)
-        ]
-        plan: list[Verdict | Check] = []
-        for step in self.checked:
+        text, plan = text_of(output), list[Verdict | Check]()
+        for answer in self._answers(output, is_final) or [Answer(None)] * is_final:
+            step, is_answer = answer.run, _RESPONSE in answer.places
+            if step is None:
+                plan.append(untraced(self.checker, self._case(text)))
+                continue
+            # An earlier step that asked no model, or whose answer was replaced, made no claim.
+            if not (is_answer or step.calls or (step.inner and not step.inner.replaced)):
+                continue
+            self.checked.append(step)
             if (inner := step.inner) is None:
-                plan.append(self._prepare(step, output, is_final=step in finals))
-            elif inner.replaced or inner.checker is options.checker:
+                plan.append(self._prepare(step, output, answer))
+            elif inner.replaced or inner.checker is self.options.checker:
                 plan.append(inner.verdict)
             else:
                 plan += inner.plan
-        self._planned = plan or [self._untraced(text)]
-        return self._planned
+        self._planned = plan
+        return [(Answer(None, [_RESPONSE]), item) for item in plan]  # it is withheld as a whole
 
-    def _prepare(self, step: Step, output: Any, *, is_final: bool) -> Verdict | Check:
+    def _answers(self, output: Any, is_final: bool) -> list[Answer[Step]]:
+        options, steps = self.options, self.trace.runs
+        text = text_of(options.extract(output) if options.extract else output)
+        parts = [Part[Step](_RESPONSE, text, Role.ANSWER if is_final else Role.OTHER)]
+        parts += (Part((_RESPONSE, n), text) for n, text in enumerate(self.written))
+        if len(steps) > 1:  # another step's text may be beside the answer
+            beside = (text for text in _beside(output) if not self.lineage.is_real(text))
+            parts += (Part(n, text, Role.MATERIAL) for n, text in enumerate(beside))
+        provenance = Provenance(self.lineage, parts, is_final=is_final)
+        answers = provenance.answers(self._named or None)
+        if options.extract and steps and not any(answer.run for answer in answers):
+            return provenance.answers(steps[-1:])
+        return answers
+
+    @property
+    def _named(self) -> list[Step]:
+        """The steps of the model that `llm=` names."""
+        model = self.options.model
+        return [s for s in self.trace.runs if any(call.model is model for call in s.calls)]
+
+    def _own_text(self) -> set[str]:
+        names = ("custom_query", "acustom_query", "real_fn")
+        functions = [getattr(self._engine, name, None) for name in names]
+        return Code(functions, stops_at=(LLM, BaseRetriever)).strings
+
+    def _prepare(self, step: Step, output: Any, answer: Answer[Step]) -> Verdict | Check:
         if not step.calls:
             if step.text and not step.had_nothing:
                 return self.give_up(step.text, "its synthesizer made no model call")
             return self._declined(step.text)
-        options, trace, query, first = self.options, self.trace, self._bare.question, step.calls[0]
+        options, lineage, query = self.options, self.lineage, self._bare.question
+        first, is_final = step.calls[0], _RESPONSE in answer.places or step in self._named
         question = options.own_question(query) if is_final else None
         if question is None:
             message = query if isinstance(self._engine, BaseChatEngine) else None
-            question = grounds.question_of(trace, step, message)
+            question = grounds.question_of(lineage, step, message)
         own_evidence = options.own_evidence(query, output)
-        evidence = grounds.real_passages(trace, step) if own_evidence is None else own_evidence
+        evidence = lineage.evidence(step) if own_evidence is None else own_evidence
         case = replace(
             self._bare,
             question=question,
             answer=generations(step.text, step.calls)[0],
             evidence=tuple(evidence),
-            prompt_text=other_text(grounds.prompt_text(trace, step, evidence), question),
+            prompt_text=other_text(grounds.prompt_text(lineage, step, evidence), question),
             schema=step.schema,
-            retrieved=grounds.retrieved(trace, [step], own_evidence),
+            retrieved=grounds.retrieved(lineage, [step], own_evidence),
         )
+        if answer.is_aside:
+            case = replace(case, evidence=(), prompt_text=(), retrieved=None)
         # An `llm=` that the engine never called stands in for the engine's own.
-        stand_in = None if grounds.by_model(trace, options.model) else options.model
+        stand_in = None if self._named else options.model
         model = stand_in or step.calls[-1].model
         call = first if first.text == step.text and step.fits_in(first) else None
-        return case, StepResampler(model, step, call), self._early.get(call) if call else None
-
-    def _untraced(self, text: str) -> Verdict:
-        if asserts_nothing(text, self._bare.question):
-            return self._declined(text)
-        return self.give_up(text, UNTRACED)
+        return Check(
+            case, StepResampler(model, step, call), self._early.get(call) if call else None
+        )
 
     def _declined(self, text: str) -> Verdict:
         reason = "The response holds no model's answer to check."
-        return self._checker.declined(self._case(text), reason)
+        return self.checker.declined(self._case(text), reason)
 
     def _case(self, text: str) -> Case:
-        passages = grounds.retrieved(self.trace, self.trace.steps)
+        passages = grounds.retrieved(self.lineage, self.trace.runs)
         return replace(self._bare, answer=Generation(text), retrieved=passages)
 
 
-def _overall(verdicts: list[Verdict]) -> Verdict:
-    """The final answer's verdict, unless it rests on one that was bad or went unchecked."""
-    return max(reversed(verdicts), key=lambda v: (v.withheld, v.status == Status.SKIPPED))
+def _beside(response: Any) -> Iterator[str]:
+    """The texts in a response's source nodes and metadata."""
+    waiting = [getattr(response, "metadata", None)]
+    for node in getattr(response, "source_nodes", None) or ():
+        waiting += node.get_content(), node.metadata
+    while waiting:
+        if isinstance(value := waiting.pop(), str):
+            yield value
+        elif isinstance(value, dict | list | tuple):
+            waiting += value.values() if isinstance(value, dict) else value

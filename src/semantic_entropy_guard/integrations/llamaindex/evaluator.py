@@ -10,6 +10,7 @@ from llama_index.core.response_synthesizers import BaseSynthesizer, CompactAndRe
 
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.llamaindex import internals
 from semantic_entropy_guard.integrations.llamaindex.capture import recorder
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, plain_model, text_of
 from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
@@ -50,7 +51,7 @@ class SemanticEntropyEvaluator(BaseEvaluator):
         # With no passage at all, a synthesizer would not ask the model.
         arguments = {"query_str": query, "text_chunks": list(case.evidence) or ["-"]}
         step = Step(case.question, self._synthesizer, "get_response", arguments)
-        resampler = StepResampler(plain_model(self._synthesizer._llm), step, None)
+        resampler = StepResampler(plain_model(internals.llm_of(self._synthesizer)), step, None)
         # Not the async client: `evaluate` may run each call on a new loop.
         verdict = await asyncio.to_thread(self._checker.check, case, resampler)
         is_unchecked = verdict.status in (Status.UNVERIFIED, Status.SKIPPED)

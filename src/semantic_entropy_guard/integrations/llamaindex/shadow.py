@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from functools import partial
 from inspect import BoundArguments
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from llama_index.core.chat_engine.types import BaseChatEngine, StreamingAgentCha
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from pydantic import PrivateAttr
 
+from semantic_entropy_guard.integrations.llamaindex import internals
 from semantic_entropy_guard.integrations.llamaindex.capture import recorder
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import (
     Stream,
@@ -23,7 +25,7 @@ from semantic_entropy_guard.integrations.llamaindex.engines import (
     GuardedQueryEngine,
 )
 from semantic_entropy_guard.integrations.llamaindex.options import Options
-from semantic_entropy_guard.integrations.shadow import check_later
+from semantic_entropy_guard.integrations.shadow import check_later, finish_at_sigterm
 from semantic_entropy_guard.sampling.background import Background
 
 if TYPE_CHECKING:
@@ -45,29 +47,32 @@ class ShadowHandler(NullSpanHandler):
         self._options = Options(checker=guard.checker, actions=guard.actions)
         self._background = guard.background
         recorder.install()
+        finish_at_sigterm(guard.background)
 
     def span_enter(  # type: ignore[override]
         self, id_: str, bound_args: BoundArguments, instance: Any = None, **_: Any
     ) -> None:
         if (
             scope.get() is None
-            and recorder.method_of(id_) in ("query", "chat")
+            and internals.method_of(id_) in ("query", "chat")
             and isinstance(instance, BaseQueryEngine | BaseChatEngine)
             and not isinstance(instance, GuardedQueryEngine | GuardedChatEngine)
         ):
             review = Review(self._options, instance, recorder.query_in(bound_args))
             self._reviews[id_] = review
-            review.trace.on_chat_streamed = partial(self._check_later, review)
+            review.scope = replace(
+                review.scope, on_chat_streamed=partial(self._check_later, review)
+            )
             scope.set(review.scope)
 
     def span_exit(  # type: ignore[override]
         self, id_: str, instance: Any = None, result: Any = None, err: Any = None, **_: Any
     ) -> None:
         # A chat engine reads its own stream, in a thread or a task that inherits the scope.
-        if recorder.method_of(id_) == "write_response_to_history" and err is None:
+        if internals.method_of(id_) == "write_response_to_history" and err is None:
             current = scope.get()
-            if current and current.trace.on_chat_streamed:
-                current.trace.on_chat_streamed(instance.response)
+            if current and current.on_chat_streamed:
+                current.on_chat_streamed(instance.response)
         if (review := self._reviews.pop(id_, None)) is None:
             return
         scope.set(None)

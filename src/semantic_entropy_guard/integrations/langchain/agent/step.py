@@ -1,12 +1,13 @@
 """Reads one model call of an agent as a step to rule on."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import Context
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from semantic_entropy_guard.agents.answer_step import AnswerStep
@@ -22,6 +23,7 @@ from semantic_entropy_guard.agents.transcript import (
 )
 from semantic_entropy_guard.integrations.langchain.capture.call import Call, json_schema, render
 from semantic_entropy_guard.integrations.langchain.capture.case import bare_case
+from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.deliver import tool_permits
 from semantic_entropy_guard.integrations.langchain.deliver.messages import (
     stand_in,
@@ -32,7 +34,6 @@ from semantic_entropy_guard.integrations.langchain.replay.resampler import (
     ModelResampler,
     read_generation,
 )
-from semantic_entropy_guard.integrations.langchain.request import Request
 
 _ROLES: dict[str, Any] = {"human": "user", "user": "user", "ai": "assistant"}
 _ROLES |= {"assistant": "assistant", "AIMessageChunk": "assistant"}
@@ -43,31 +44,35 @@ def schemas_of(tools: Iterable[Any]) -> dict[str, Any]:
     return {f["name"]: f.get("parameters") or {} for f in functions if f}
 
 
+def reading(schemas: Mapping[str, Any], *, structured: bool = False) -> Callable[[Any], Decision]:
+    return partial(_decision, schemas=schemas, structured=structured)
+
+
 def open_step(
     gate: Gate,
     schemas: Mapping[str, Any],
-    request: Request,
+    recorder: Recorder,
+    config: RunnableConfig | None,
     call: Call | None,
-    message: AIMessage,
+    said: AIMessage | str,
+    read: Callable[[Any], Decision],
     data: Any = None,
 ) -> tuple[Step, ModelResampler | None]:
-    """`message` is what the call gave, and `data` the structured response in it."""
+    """The call `said` this, which holds the structured response `data`. Samples need `config`."""
     prompt = call.messages if call else []
-    read = partial(_decision, schemas=schemas, structured=data is not None)
-    origin = bare_case(request.recorder, None, "")
+    origin = bare_case(recorder, None, "")
     asked = [m.id for m in prompt if m.type == "human"]
     origin = replace(
         origin,
-        answer=read_generation(message, lambda _: ""),
+        answer=read_generation(said, lambda _: ""),
         schema=None if data is None else json_schema(type(data)) or {},
         metadata={**origin.metadata, "agent_run": asked[-1] if asked else None},
     )
-    decision = read(message)
+    decision = read(said)
     kind = CallStep if decision.calls else AnswerStep
     step = kind(gate, Transcript(list(_entries(prompt))), schemas, decision, origin)
-    if call is None:
+    if call is None or config is None:
         return step, None
-    config = request.review.config
     return step, Context().run(
         ModelResampler, call.request, config, lambda sample: step.render(read(sample))
     )

@@ -9,22 +9,26 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
+from langchain_core.messages.tool import ToolCall
 from langchain_core.utils.function_calling import convert_to_json_schema
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import PydanticUserError
 
+from semantic_entropy_guard.agents.notices import is_notice
+from semantic_entropy_guard.agents.step import Ruling
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.integrations.langchain.capture.output_parts import texts_in
 from semantic_entropy_guard.integrations.langchain.replay.resampler import ModelCall
 from semantic_entropy_guard.text.reasoning import without_reasoning
-from semantic_entropy_guard.verdict import Verdict
+from semantic_entropy_guard.trace import ModelRun
 
+_FREE_CHOICES = (None, False, "auto", "none")
 _JSON_BLOCK = re.compile(r"\s*```(?:json)?[^`]*```\s*")
 
 
 @dataclass(eq=False)
-class Call:
+class Call(ModelRun):
     """Filled in as the request runs, and shared by all the guards around it."""
 
     request: ModelCall
@@ -32,9 +36,9 @@ class Call:
     run_id: UUID | None = None
     output: AIMessage | str | None = None
     case: Case | None = None  # of an agent's report, as the rules for agents read it
-    verdict: Verdict | None = None
-    checked_by: Checker | None = None
-    shown: str | None = None  # what a guard put in the answer's place
+    ruling: Ruling | None = None  # on its tool calls
+    permitted: AIMessage | None = None  # those calls, with their permits
+    ruled: AIMessage | None = None  # the message as the ruling leaves it
 
     @property
     def messages(self) -> list[BaseMessage]:
@@ -46,8 +50,28 @@ class Call:
         return "\n".join(message.text for message in self.messages)
 
     @cached_property
-    def _prompt_lines(self) -> frozenset[str]:
-        return frozenset(self.prompt_text.splitlines())
+    def supplied(self) -> list[str]:
+        return [str(m.text) for m in self.messages if not is_from(m, AIMessage, "assistant")]
+
+    @cached_property
+    def passages(self) -> list[str]:  # type: ignore[override]
+        """The tools' results in its prompt."""
+        results = (str(m.text) for m in self.messages if isinstance(m, ToolMessage))
+        return [text for text in results if not is_notice(text)]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.output is not None
+
+    @property
+    def message_id(self) -> str | None:
+        return getattr(self.output, "id", None)
+
+    @property
+    def reasoning(self) -> str:
+        if self.shown is not None or self.output is None:
+            return ""
+        return "\n".join(texts_in(self.output)).replace(self.text, "\n", 1)
 
     @property
     def text(self) -> str:
@@ -60,6 +84,24 @@ class Call:
     def _output_text(self) -> str:
         output = self.output or ""
         return without_reasoning(output if isinstance(output, str) else str(output.text))
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return self.output.tool_calls if isinstance(self.output, AIMessage) else []
+
+    @property
+    def is_forced(self) -> bool:
+        """Whether the model had to call a tool."""
+        choice = self.request.arguments.get("tool_choice")
+        return (choice.get("type") if isinstance(choice, dict) else choice) not in _FREE_CHOICES
+
+    @cached_property
+    def has_results(self) -> bool:
+        return any(isinstance(message, ToolMessage) for message in self.messages)
+
+    @property
+    def is_agents(self) -> bool:
+        return self.calls_tools or "tools" in self.request.arguments or self.has_results
 
     @property
     def calls_tools(self) -> bool:
@@ -75,21 +117,30 @@ class Call:
 
     @cached_property
     def _output_data(self) -> Any:
-        return _data(self.output or "")
+        return data_in(self.output or "")
 
     @property
     def schema(self) -> Mapping[str, Any] | None:
         return json_schema((self.structure or {}).get("schema"))
 
-    def feeds(self, other: Call) -> bool:
-        """Whether the output is in the other's prompt, and not just in context that both got."""
-        text = self.text
-        if not text or text not in other.prompt_text:
-            return False
-        shared = {line for line in self._prompt_lines & other._prompt_lines if line not in text}
-        if not any(text in line or "\n" in text for line in shared):
-            return True
-        return text in "\n".join(x for x in other.prompt_text.splitlines() if x not in shared)
+    def was_given(self, message: BaseMessage) -> bool:
+        return id(message) in self._given or message.id in self._given
+
+    @cached_property
+    def _given(self) -> set[int | str]:
+        return {key for message in self.messages for key in (id(message), message.id) if key}
+
+    def wrote(self, message: BaseMessage) -> bool:
+        """Whether the message says no more than the model did."""
+        own = self.output
+        return isinstance(own, AIMessage) and (own.text, own.additional_kwargs) == (
+            message.text,
+            message.additional_kwargs,
+        )
+
+
+def is_from(message: BaseMessage, kind: type[BaseMessage], role: str) -> bool:
+    return isinstance(message, kind) or (isinstance(message, ChatMessage) and message.role == role)
 
 
 def json_schema(schema: Any) -> Mapping[str, Any] | None:
@@ -105,11 +156,11 @@ def render(output: AIMessage | str, *, structured: bool) -> str:
     """A model's output as the text to compare. A structured answer is its JSON."""
     text = output if isinstance(output, str) else str(output.text)
     is_only_data = not text.strip() or _JSON_BLOCK.fullmatch(text)
-    data = _data(output) if structured or is_only_data else None
+    data = data_in(output) if structured or is_only_data else None
     return text if data is None else json.dumps(data, ensure_ascii=False, default=str)
 
 
-def _data(output: AIMessage | str) -> Any:
+def data_in(output: AIMessage | str) -> Any:
     if isinstance(output, AIMessage) and output.tool_calls:
         arguments = [tool_call["args"] for tool_call in output.tool_calls]
         return arguments[0] if len(arguments) == 1 else arguments

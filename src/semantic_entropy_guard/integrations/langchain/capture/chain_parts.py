@@ -13,6 +13,8 @@ from langchain_core.runnables import Runnable, RunnableLambda, RunnableSequence
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.fallbacks import RunnableWithFallbacks
 
+from semantic_entropy_guard.integrations.langchain.internals import is_graph
+
 
 def unbound(runnable: Any) -> Any:
     """What is left without `bind`, `with_config` and `with_retry`."""
@@ -50,6 +52,13 @@ def is_state_graph(runnable: object) -> bool:
     return module is not None and isinstance(runnable, module.CompiledStateGraph)
 
 
+def has_guarded_nodes(graph: Any) -> bool:
+    bodies = (node.bound for node in graph.nodes.values())
+    return any(
+        _is_a("GuardedRunnable", b) or (is_graph(b) and has_guarded_nodes(b)) for b in bodies
+    )
+
+
 def is_tool_node(runnable: object) -> bool:
     return _is_a("ToolNode", runnable)
 
@@ -73,12 +82,12 @@ def _is_a(name: str, runnable: object) -> bool:
     return any(cls.__name__ == name for cls in type(runnable).__mro__)
 
 
-def parses_calls_to(tools: Any, runnable: Any) -> bool:
+def parses_calls_to(tools: Any, owners: list[Any]) -> bool:
     """Whether a model with these tools is followed by a parser, so that its calls are data."""
+    sequences = [part.steps for part in components(owners) if isinstance(part, RunnableSequence)]
     return any(
         isinstance(parser, JsonOutputToolsParser)
         and getattr(model, "kwargs", {}).get("tools") == tools
-        for part in components(runnable)
-        if isinstance(part, RunnableSequence)
-        for model, parser in pairwise(part.steps)
+        for steps in sequences + [owner for owner in owners if isinstance(owner, list)]
+        for model, parser in pairwise(steps)
     )

@@ -1,5 +1,6 @@
 """Follows a model's calls on behalf of the recorders around it."""
 
+import copy
 from typing import Any
 from uuid import UUID
 
@@ -13,8 +14,8 @@ from semantic_entropy_guard.integrations.langchain.capture.recorder import Recor
 
 def watch(calls: list[Call], manager: BaseCallbackManager, around: list[Recorder]) -> None:
     """Record these calls, which are about to run with this manager's handlers."""
-    for recorder in around:
-        recorder.calls += calls
+    for call in calls:
+        around[-1].trace.add_run(call)
     is_completion = any(isinstance(call.request.prompt, str) for call in calls)
     alone_inline = not any(handler.run_inline for handler in manager.handlers)
     kind = (
@@ -48,7 +49,8 @@ class _Witness(BaseCallbackHandler):
         generation = response.generations[0][0]
         message = getattr(generation, "message", None)
         output = message if isinstance(message, AIMessage) else generation.text
-        self._running.pop(run_id).output = output
+        # The application may go on to change the message, as by appending to its content.
+        self._running.pop(run_id).output = output if isinstance(output, str) else _snapshot(output)
         for recorder in self._around:
             recorder.ended(run_id, output)
 
@@ -70,3 +72,8 @@ class _AsyncCompletionWitness(_Witness):
     async def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
         self.run_inline = True
         super().on_llm_start(*args, **kwargs)
+
+
+def _snapshot(message: AIMessage) -> AIMessage:
+    fields = ("content", "additional_kwargs", "tool_calls")
+    return message.model_copy(update={name: copy.copy(getattr(message, name)) for name in fields})

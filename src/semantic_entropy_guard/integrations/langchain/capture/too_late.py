@@ -1,14 +1,16 @@
 """Refuses a model call that would be saved or acted on before a guard could withhold it."""
 
-from typing import Any
-
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
-from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from semantic_entropy_guard.checking.listener import is_audit
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain import internals
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
-from semantic_entropy_guard.integrations.langchain.capture.chain_parts import components, is_agent
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import (
+    components,
+    has_guarded_nodes,
+    is_agent,
+)
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder, nearest_guard
 
 
@@ -18,25 +20,30 @@ class _Store(BaseCallbackHandler):
     ignore_chat_model = ignore_llm = ignore_chain = True
 
 
-def mark_if_storing(runnable: Any, manager: BaseCallbackManager, config: Any) -> None:
-    if _stores_answers(runnable, config):
-        manager.add_handler(_Store(), inherit=True)
-
-
-def _stores_answers(runnable: Any, config: Any) -> bool:
+def mark_if_storing(setup: internals.Setup, around: list[Recorder]) -> None:
+    runnable = setup.runnable
     settings = getattr(runnable, "__dict__", {})
-    checkpointer = settings.get("checkpointer", False)
-    if checkpointer is None and isinstance(config, dict):  # a subgraph uses its parent's
-        return config.get("configurable", {}).get("__pregel_checkpointer") is not None
-    return checkpointer not in (None, False) or hasattr(settings.get("memory"), "save_context")
+    stores = hasattr(settings.get("memory"), "save_context")
+    if internals.is_graph(runnable):
+        internals.require_langgraph_once()
+        own = settings["checkpointer"]  # a subgraph uses its parent's
+        stores = internals.has_checkpointer(setup.config) if own is None else own is not False
+        guard, is_guarded = nearest_guard(around), has_guarded_nodes(runnable)
+        # A cache can answer with no model call at all, so it is refused at once.
+        if settings["cache"] is not None and guard and guard.withholds and not is_guarded:
+            raise SetupError(
+                "This graph's cache would keep and serve answers that the guard never saw. Call "
+                "guard.wrap on the compiled graph itself."
+            )
+    if stores:
+        setup.manager.add_handler(_Store(), inherit=True)
 
 
 def refuse_if_stored_first(manager: BaseCallbackManager, around: list[Recorder]) -> None:
     """Stop a model call whose answer would be saved before the nearest guard sees it."""
     guard = nearest_guard(around)
     for handler in manager.handlers if guard else ():
-        listener = getattr(getattr(handler, "_arg_on_end", None), "__self__", None)
-        stores = isinstance(handler, _Store) or isinstance(listener, RunnableWithMessageHistory)
+        stores = isinstance(handler, _Store) or internals.writes_history(handler)
         if stores and guard and guard.withholds and handler not in guard.outside:
             raise SetupError(
                 "This chain saves the answer to its history, memory or checkpoint before the guard "

@@ -1,9 +1,10 @@
-"""Keeps a model's text from stream consumers until the verdict is in."""
+"""Keeps whatever a request would send out early, until its verdicts are in."""
 
 import inspect
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -17,29 +18,48 @@ from langchain_core.outputs import (
     GenerationChunk,
     LLMResult,
 )
-from langchain_core.tracers.base import BaseTracer
+from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 
-from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain import internals
+from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk, stand_in
 from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
 
-# For each withheld model run, what is shown in its place.
-StandIns = Mapping[UUID | None, AIMessage | str]
+# For each of some model runs, what is shown in its place.
+type StandIns = Mapping[UUID | None, AIMessage | str]
 
-_TOKEN, _END = "on_llm_new_token", "on_llm_end"
-_TEXT_EVENTS = (_TOKEN, "on_stream_event", _END)
-_TOKEN_METHODS = (_TOKEN, "_on_llm_new_token", "on_stream_event")
-_BASE_MODULES = {BaseCallbackHandler.__module__, *(c.__module__ for c in BaseTracer.__mro__)}
+_TOKEN, _END, _CUSTOM = "on_llm_new_token", "on_llm_end", "on_custom_event"
+_SHOWING_METHODS = (_TOKEN, "_on_llm_new_token", "on_stream_event", _CUSTOM)
+_BASE_MODULES = {c.__module__ for c in (*BaseTracer.__mro__, *AsyncBaseTracer.__mro__)}
+# The only events that outlive a redaction, so that each run still opens and closes, and what
+# takes the place of their last argument.
+_BLANKS: dict[str, Callable[[], Any]] = {
+    "on_chain_start": dict,
+    "on_chain_end": dict,
+    "on_chat_model_start": lambda: [[]],
+    "on_llm_start": lambda: [""],
+    "on_retriever_start": str,
+    "on_retriever_end": list,
+    "on_tool_start": str,
+    "on_tool_end": str,
+}
 
 
 def is_stream(handler: BaseCallbackHandler) -> bool:
-    """Whether it feeds `astream_events`, `astream_log` or a LangGraph stream."""
-    return hasattr(_unwrapped(handler), "tap_output_iter")
+    return internals.feeds_a_stream(_unwrapped(handler))
 
 
-def _shows_tokens(handler: BaseCallbackHandler) -> bool:
-    """Whether it has code of its own for tokens, as a chat interface's handler or tracer does."""
-    classes = (c for c in type(_unwrapped(handler)).__mro__ if c.__module__ not in _BASE_MODULES)
-    return not is_stream(handler) and any(n in vars(c) for c in classes for n in _TOKEN_METHODS)
+def _faces_user(handler: BaseCallbackHandler) -> bool:
+    """Any other handler keeps the operator's record, and gets everything at once."""
+    target = _unwrapped(handler)
+    kind: Any = type(target)
+    return is_stream(target) or (_shows_text(kind) and not internals.is_ambient(target))
+
+
+@cache
+def _shows_text(kind: type) -> bool:
+    """Whether it has code of its own for tokens or custom events, as a chat interface's has."""
+    classes = (c for c in kind.__mro__ if c.__module__ not in _BASE_MODULES)
+    return any(name in vars(c) for c in classes for name in _SHOWING_METHODS)
 
 
 @dataclass(frozen=True)
@@ -58,106 +78,167 @@ class _Event:
         return SAMPLE_TAG in (self.kwargs.get("tags") or ())
 
 
+@dataclass
+class HeldWrite:
+    """What the application wrote to a graph's stream or state, or sent as a custom event."""
+
+    payload: Any
+    send: internals.Write | None = None  # an event is sent as an event
+    is_state: bool = False  # it is then sent even after a flag, with the reply in it
+    is_sample = False
+
+
+@dataclass(frozen=True)
+class Release:
+    """What the held events may not show.
+
+    Args:
+        withheld: Once one of these runs has begun to write, any event might quote it.
+        muted: The runs that were neither checked nor delivered.
+        quotes_muted: Whether an event's data gives one of those away.
+        is_checked: False where the request failed before its writes were checked.
+    """
+
+    withheld: StandIns = field(default_factory=dict)
+    muted: StandIns = field(default_factory=dict)
+    quotes_muted: Callable[[Any], bool] = lambda _: False
+    is_checked: bool = True
+
+
 class Hold:
-    """One request's events. They flow until a model writes, and then wait for `release`."""
+    """One request's events and writes. They flow until a model writes, and then wait."""
 
     def __init__(self, guards: int = 1) -> None:
         self.guards = guards  # how many have yet to decide
-        self._events: list[_Event] = []
-        self._first_text: dict[UUID, int] = {}  # where in the events each model began to write
-        self._unannounced: set[UUID | None] = set()  # runs whose start was dropped
-        self._muted: StandIns = {}
+        self._queue: list[_Event | HeldWrite] = []
+        self._first_text: dict[UUID, int] = {}  # where in the queue each model began to write
+        self._blanked: set[UUID | None] = set()  # runs whose input was taken out
         self._lock = threading.Lock()
 
-    def streams(self, handlers: list[BaseCallbackHandler]) -> list[BaseCallbackHandler]:
-        """The handlers, with all events held for those that feed a stream."""
-        return [Held(h, self, text_only=False) if is_stream(h) else h for h in handlers]
+    def held(self, handlers: list[BaseCallbackHandler]) -> list[BaseCallbackHandler]:
+        """The handlers, with those that a user may be watching behind this hold."""
+        return [Held(h, self) if _faces_user(h) and not self._holds(h) else h for h in handlers]
 
-    def tokens(self, handlers: list[BaseCallbackHandler]) -> list[BaseCallbackHandler]:
-        """The handlers, with a model's text held for those that show tokens."""
-        return [Held(h, self, text_only=True) if _shows_tokens(h) else h for h in handlers]
+    def stream(self, send: internals.Write) -> internals.Write:
+        return lambda payload: None if self.keeps(HeldWrite(payload, send)) else send(payload)
+
+    def state(self, send: internals.Write) -> internals.Write:
+        return lambda update: None if self.keeps(HeldWrite(update, send, True)) else send(update)
+
+    @property
+    def writes(self) -> list[HeldWrite]:
+        """They are delivered like the output, so they are checked with it."""
+        with self._lock:
+            queue = list(self._queue)
+        events = (e for e in queue if isinstance(e, _Event) and e.name == _CUSTOM)
+        writes = [write for write in queue if isinstance(write, HeldWrite)]
+        return writes + [HeldWrite(event.args[-1]) for event in events]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._queue
 
     def model_writes(self, run_id: UUID) -> None:
         with self._lock:
-            self._first_text.setdefault(run_id, len(self._events))
+            self._first_text.setdefault(run_id, len(self._queue))
 
-    def keeps(self, event: _Event) -> bool:
-        """Take the event if it may not go out now."""
+    def keeps(self, item: _Event | HeldWrite) -> bool:
+        """Take it if it may not go out now."""
         with self._lock:
-            if self.guards and (self._first_text or event.is_sample):
-                self._events.append(event)
-                return True
-            return event.run_id in self._unannounced
+            if kept := bool(self.guards and (self._first_text or item.is_sample)):
+                self._queue.append(item)
+        return kept
 
-    def mute(self, blanks: StandIns) -> None:
-        """Keep these runs' text off the screen, even if all else goes out."""
-        self._muted = blanks
+    def release(self, release: Release) -> None:
+        for item in self._drain(release):
+            if isinstance(item, _Event):
+                handle_event([item.handler], item.name, None, *item.args, **item.kwargs)
+            elif item.send:
+                item.send(item.payload)
 
-    def release(self, stand_ins: StandIns) -> None:
-        for event in self._drain(stand_ins):
-            handle_event([event.handler], event.name, None, *event.args, **event.kwargs)
+    async def arelease(self, release: Release) -> None:
+        for item in self._drain(release):
+            if isinstance(item, _Event):
+                await ahandle_event([item.handler], item.name, None, *item.args, **item.kwargs)
+            elif item.send:
+                item.send(item.payload)
 
-    async def arelease(self, stand_ins: StandIns) -> None:
-        for event in self._drain(stand_ins):
-            await ahandle_event([event.handler], event.name, None, *event.args, **event.kwargs)
+    def _holds(self, handler: BaseCallbackHandler) -> bool:
+        return isinstance(handler, Held) and (handler.hold is self or self._holds(handler.target))
 
-    def _drain(self, stand_ins: StandIns) -> list[_Event]:
+    def _drain(self, release: Release) -> list[_Event | HeldWrite]:
         with self._lock:
-            events, first_text = self._events, self._first_text
-            self._events, self._first_text = [], {}
-            self.guards = max(0, self.guards - 1)
-            tainted = (n for run_id, n in first_text.items() if run_id in stand_ins)
-            safe = min(tainted, default=len(events))
-            events[safe:] = list(self._redacted(events[safe:], stand_ins))
+            self.guards = max(0, self.guards - 1) if release.is_checked else 0
+            tainted = [n for run_id, n in self._first_text.items() if run_id in release.withheld]
+            safe = min(tainted, default=len(self._queue))
+            allowed = (self._allowed(i, release, n >= safe) for n, i in enumerate(self._queue))
+            queue = [item for item in allowed if item is not None]
+            if self.guards:  # the next one may be stricter
+                self._queue, self._first_text = queue, dict.fromkeys(self._first_text, 0)
+                return []
+            self._queue, self._first_text = [], {}
         # Some handlers stop at the first run that ends, which must not be a sample.
-        events.sort(key=lambda event: event.is_sample)
-        return list(self._without_muted(_with_tokens(events)))
+        queue.sort(key=lambda item: item.is_sample)
+        return list(_with_tokens(queue, release))
 
-    def _without_muted(self, events: Iterator[_Event]) -> Iterator[_Event]:
-        for event in events:
-            if event.run_id not in self._muted or event.name not in _TEXT_EVENTS:
-                yield event
-            elif event.name == _END:  # LangGraph shows the message; other handlers keep a record
-                blank = replace(event, args=(_result(self._muted[event.run_id]),))
-                yield blank if is_stream(event.handler) else event
+    def _allowed(
+        self, item: _Event | HeldWrite, release: Release, is_tainted: bool
+    ) -> _Event | HeldWrite | None:
+        if isinstance(item, HeldWrite):
+            return item if not is_tainted or (item.is_state and release.is_checked) else None
+        shown = release.withheld.get(item.run_id, release.muted.get(item.run_id))
+        if item.name == _END:
+            is_hidden = shown is not None or is_tainted or item.is_sample
+            return replace(item, args=(_result(item.args[0], shown),)) if is_hidden else item
+        if item.name in (_TOKEN, "on_stream_event"):
+            return item if shown is None and not is_tainted else None
+        if not (is_tainted or release.quotes_muted([item.args[-1:], item.kwargs.get("inputs")])):
+            return item
+        if item.name.endswith("_start"):
+            self._blanked.add(item.run_id)
+        kwargs = item.kwargs | ({"inputs": None} if "inputs" in item.kwargs else {})
+        if item.name in _BLANKS:
+            return replace(item, args=(*item.args[:-1], _BLANKS[item.name]()), kwargs=kwargs)
+        is_error = item.name.endswith("_error") and not is_stream(item.handler)
+        return replace(item, kwargs=kwargs) if is_error else None
 
-    def _redacted(self, events: list[_Event], stand_ins: StandIns) -> Iterator[_Event]:
-        """Any of these events may quote the answer: only close the runs that are open."""
-        for event in events:
-            if event.run_id in stand_ins:
-                if event.name == _END:
-                    yield replace(event, args=(_result(stand_ins[event.run_id]),))
-                elif event.name.endswith("_start"):
-                    yield replace(
-                        event, args=(event.args[0], [""] if event.name == "on_llm_start" else [[]])
-                    )
-            elif event.name.endswith("_start"):
-                self._unannounced.add(event.run_id)
-            elif event.name == _END and not is_stream(event.handler):
-                yield event  # such a handler may be counting costs
-            elif event.name == "on_chain_end" and event.run_id not in self._unannounced:
-                yield replace(event, args=({},), kwargs=event.kwargs | {"inputs": None})
+    def without_input(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """A streamed step tells its input as it ends, which for a guard is after the release."""
+        is_blanked = "inputs" in kwargs and kwargs.get("run_id") in self._blanked
+        return kwargs | {"inputs": None} if is_blanked else kwargs
 
 
 class Held(BaseCallbackHandler):
     """Stands in for a handler, and hands its events to a `Hold`."""
 
-    def __init__(self, target: BaseCallbackHandler, hold: Hold, *, text_only: bool) -> None:
-        self.target, self.hold, self.text_only = target, hold, text_only
+    def __init__(self, target: BaseCallbackHandler, hold: Hold) -> None:
+        self.target, self.hold = target, hold
 
     def __getattribute__(self, name: str) -> Any:
-        if name.startswith("on_") and (not self.text_only or name in _TEXT_EVENTS):
+        if name.startswith("on_"):
             return self._gate(name)
-        if name.startswith(("on_", "ignore_")) or name in ("run_inline", "raise_error"):
+        if name.startswith("ignore_") or name in ("run_inline", "raise_error"):
             return getattr(self.target, name)
         return super().__getattribute__(name)
 
+    def __eq__(self, other: object) -> bool:
+        """So that a model which has the same handler doesn't add it a second time."""
+        return self is other or self.target == other
+
+    def __hash__(self) -> int:
+        return hash(self.target)
+
     def _gate(self, name: str) -> Callable[..., Any]:
-        method = getattr(self.target, name)
+        target, hold = self.target, self.hold
+        method = getattr(target, name)
 
         def gate(*args: Any, **kwargs: Any) -> Any:
-            kept = self.hold.keeps(_Event(self.target, name, args, kwargs))
-            return None if kept else method(*args, **kwargs)
+            if hold.keeps(_Event(target, name, args, kwargs)):
+                return None
+            sent = method(*args, **hold.without_input(kwargs))
+            if name == "on_tool_start":
+                internals.hold_tool_deltas(hold.stream)
+            return sent
 
         async def async_gate(*args: Any, **kwargs: Any) -> None:
             if sending := gate(*args, **kwargs):
@@ -170,24 +251,29 @@ def _unwrapped(handler: BaseCallbackHandler) -> BaseCallbackHandler:
     return _unwrapped(handler.target) if isinstance(handler, Held) else handler
 
 
-def _result(output: AIMessage | str) -> LLMResult:
-    generation = (
-        Generation(text=output) if isinstance(output, str) else ChatGeneration(message=output)
-    )
-    return LLMResult(generations=[[generation]])
+def _result(real: LLMResult, shown: AIMessage | str | None) -> LLMResult:
+    """A model's result with other text. A handler that shows tokens may count them too."""
+    if shown is None:
+        message = getattr(real.generations[0][0], "message", None)
+        shown = stand_in(message, "") if isinstance(message, AIMessage) else ""
+    generation = Generation(text=shown) if isinstance(shown, str) else ChatGeneration(message=shown)
+    costs = {k: v for k, v in (real.llm_output or {}).items() if k in ("model_name", "token_usage")}
+    return LLMResult(generations=[[generation]], llm_output=costs or None)
 
 
-def _with_tokens(events: list[_Event]) -> Iterator[_Event]:
+def _with_tokens(queue: list[_Event | HeldWrite], release: Release) -> Iterator[_Event | HeldWrite]:
     """A model that didn't stream gets its text as one token, which is what consumers wait for."""
-    streamed = {event.run_id for event in events if event.name == _TOKEN}
-    for event in events:
-        if event.name == _END and event.run_id not in streamed and not event.is_sample:
-            generation = event.args[0].generations[0][0]
+    done = {e.run_id for e in queue if isinstance(e, _Event) and e.name == _TOKEN}
+    done |= release.muted.keys() - release.withheld.keys()
+    for item in queue:
+        is_end = isinstance(item, _Event) and item.name == _END and not item.is_sample
+        if isinstance(item, _Event) and is_end and item.run_id not in done:
+            generation = item.args[0].generations[0][0]
             chunk = (
                 ChatGenerationChunk(message=as_chunk(generation.message))
                 if isinstance(generation, ChatGeneration)
                 else GenerationChunk(text=generation.text)
             )
             token = {"token": generation.text, "chunk": chunk}
-            yield replace(event, name=_TOKEN, args=(), kwargs=event.kwargs | token)
-        yield event
+            yield replace(item, name=_TOKEN, args=(), kwargs=item.kwargs | token)
+        yield item

@@ -15,6 +15,7 @@ from semantic_entropy_guard.agents.call_step import CallStep
 from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.agents.transcript import Entry, Result, Transcript
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.integrations.llamaindex import internals
 from semantic_entropy_guard.integrations.llamaindex.agent.dialects import Functions, ReAct
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step
 from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
@@ -35,7 +36,7 @@ class Turn:
     @classmethod
     async def begin(cls, agent: Any, ctx: Any, llm_input: Any, tools: Any) -> Turn:
         dialect = ReAct(agent) if isinstance(agent, ReActAgent) else Functions(agent)
-        results = await ctx.store.get("current_tool_calls", default=[])
+        results = await ctx.store.get(internals.TOOL_RESULTS_KEY, default=[])
         errors = {result.tool_output.content for result in results if result.tool_output.is_error}
         entries = await dialect.entries(ctx, llm_input, errors)
         transcript = Transcript([entry for entry in entries if not _is_handoff(entry)])

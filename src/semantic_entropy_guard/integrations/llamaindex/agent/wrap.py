@@ -1,6 +1,7 @@
 """`guard.wrap(agent)`: a FunctionAgent, a ReActAgent or a workflow of them, checked."""
 
 import copy
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache
@@ -13,10 +14,14 @@ from llama_index.core.tools import FunctionTool
 from semantic_entropy_guard.agents.rules import ToolRule
 from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.llamaindex import internals
+from semantic_entropy_guard.integrations.llamaindex.agent.tool import watch_tool
 from semantic_entropy_guard.integrations.llamaindex.agent.turn import HANDOFF, Turn
 from semantic_entropy_guard.integrations.llamaindex.capture import recorder
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, within
-from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step
+from semantic_entropy_guard.integrations.llamaindex.options import Options
+from semantic_entropy_guard.trace import Trace
 
 # A blocked call is redirected to this tool, which also works where an AgentWorkflow runs the tools.
 BLOCKED = "semantic_entropy_blocked"
@@ -43,6 +48,7 @@ def wrap_agent(target: Any, gate: Gate) -> Any:
     if isinstance(target, AgentWorkflow):
         guarded.agents = {name: wrap_agent(agent, gate) for name, agent in target.agents.items()}
     else:
+        internals.require_agent(type(target))
         if not (gates := vars(target).get(_GATES, ())):
             object.__setattr__(guarded, "__class__", _guarded_class(type(target)))
         vars(guarded)[_GATES] = _joined(gates, gate)
@@ -64,9 +70,9 @@ def _joined(gates: tuple[Gate, ...], new: Gate) -> tuple[Gate, ...]:
 
 @cache
 def _guarded_class(base: Any) -> type:
-    class Guarded(base):  # type: ignore[misc]
+    class Guarded(internals.with_responses_checked(base, _checked, _stream)):  # type: ignore[misc]
         async def take_step(self, ctx: Any, llm_input: Any, tools: Any, memory: Any) -> Any:
-            if await ctx.store.get("early_stopping_method", default="force") != "force":
+            if await ctx.store.get(internals.EARLY_STOPPING_KEY, default="force") != "force":
                 raise SetupError(_UNCHECKED_CALL)  # it was passed to `run`
             turn = await Turn.begin(self, ctx, llm_input, tools)
             token = _turn.set(turn)
@@ -86,7 +92,14 @@ def _guarded_class(base: Any) -> type:
         async def get_tools(self, input_str: str | None = None) -> Any:
             if input_str == BLOCKED:
                 return [FunctionTool.from_defaults(_refuse, name=BLOCKED)]
-            return await super().get_tools(input_str)
+            tools = await super().get_tools(input_str)
+            for gate in vars(self)[_GATES]:  # a tool may have a model inside
+                options = Options(checker=gate.checker, actions=gate.actions)
+                skips = (gate.rule(tool.metadata.get_name()).skip for tool in tools)
+                tools = [
+                    t if s else watch_tool(t, options) for t, s in zip(tools, skips, strict=True)
+                ]
+            return tools
 
         async def handle_tool_call_results(self, ctx: Any, results: Any, memory: Any) -> None:
             for result in results:
@@ -94,20 +107,20 @@ def _guarded_class(base: Any) -> type:
                     result.tool_output.content = result.tool_kwargs["notice"]
             await super().handle_tool_call_results(ctx, results, memory)
 
-        async def _get_response(self, *arguments: Any) -> ChatResponse:
-            step = Step("")
-            with within(Scope(Trace(), step=step)):
-                response = await super()._get_response(*arguments)
-            return await _turn.get().checked(vars(self)[_GATES], step, response)
-
-        async def _get_streaming_response(self, ctx: Any, *arguments: Any) -> ChatResponse:
-            response = await self._get_response(*arguments)
-            text = response.message.content or ""
-            event = AgentStream(delta=text, response=text, current_agent_name=self.name, raw=None)
-            ctx.write_event_to_stream(event)
-            return response
-
     return Guarded
+
+
+async def _checked(agent: Any, ask: Callable[[], Awaitable[ChatResponse]]) -> ChatResponse:
+    step = Step("")
+    with within(Scope(Trace(), step=step)):
+        response = await ask()
+    return await _turn.get().checked(vars(agent)[_GATES], step, response)
+
+
+def _stream(agent: Any, ctx: Any, response: ChatResponse) -> None:
+    text = response.message.content or ""
+    event = AgentStream(delta=text, response=text, current_agent_name=agent.name, raw=None)
+    ctx.write_event_to_stream(event)
 
 
 def _refuse(tool: str, notice: str) -> str:

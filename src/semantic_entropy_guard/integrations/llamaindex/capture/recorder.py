@@ -23,6 +23,7 @@ from llama_index_instrumentation import get_dispatcher
 
 from semantic_entropy_guard.capture.passages import passage_of
 from semantic_entropy_guard.case import Passage
+from semantic_entropy_guard.integrations.llamaindex import internals
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, keep_in, scope
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, ModelResponse, Step
 
@@ -33,17 +34,12 @@ _installing = Lock()
 
 def install() -> None:
     """Listen from now on. Outside a guarded request that costs one look-up a span."""
+    internals.require_engines()
     root = get_dispatcher()
     with _installing:
         if not any(isinstance(handler, _Spans) for handler in root.span_handlers):
             root.add_span_handler(_Spans())
             root.add_event_handler(_Tokens())
-
-
-def method_of(span_id: str) -> str:
-    """A span is named `Class.method-id`. Async and streaming twins get the plain name."""
-    name = span_id.partition("-")[0].rpartition(".")[2]
-    return name.removeprefix("a").removeprefix("stream_")
 
 
 def query_in(bound: BoundArguments) -> str:
@@ -76,7 +72,7 @@ class _Spans(NullSpanHandler):
             keep_in(inner, result)
         elif isinstance(instance, BaseRetriever):
             nodes = result or []  # an engine of the user's own may leave the metadata out
-            inner.trace.retrieved += [*_passages(nodes), *(node.get_content() for node in nodes)]
+            inner.trace.add_passages([*_passages(nodes), *(node.get_content() for node in nodes)])
             inner.trace.ranking.add(map(_ranked, nodes), ranks=True)
 
     span_drop = span_exit  # type: ignore[assignment]
@@ -92,7 +88,7 @@ class _Tokens(BaseEventHandler):
 
 def _entered(outer: Scope, span_id: str, bound: BoundArguments, instance: Any) -> Scope | None:
     """The scope inside a span, or `None` for one of no interest."""
-    method, trace = method_of(span_id), outer.trace
+    method, trace = internals.method_of(span_id), outer.trace
     if method in ("chat", "complete", "structured_predict") and isinstance(instance, LLM):
         if isinstance(instance, StructuredLLM):  # it only passes the call on
             return None
@@ -100,9 +96,9 @@ def _entered(outer: Scope, span_id: str, bound: BoundArguments, instance: Any) -
         _streaming[span_id] = inner.call  # type: ignore[assignment]
         return inner
     if method == "retrieve" and isinstance(instance, BaseRetriever):
-        trace.queries.append(query_in(bound))
+        trace.add_query(query_in(bound))
         return outer
-    if outer.step or span_id == trace.run_id:
+    if outer.step or span_id == outer.run_id:
         return None
     if method == "query" and isinstance(instance, BaseQueryEngine):
         return replace(outer, query=query_in(bound))
@@ -111,20 +107,20 @@ def _entered(outer: Scope, span_id: str, bound: BoundArguments, instance: Any) -
         passages = arguments.get("text_chunks") or _passages(arguments.get("nodes", []))
         if not trace.queries:  # the application did its own retrieval
             trace.ranking.add(map(_ranked, arguments.get("nodes", [])))
-        trace.steps.append(step := Step(query_in(bound), instance, method, arguments, passages))
+        trace.add_run(step := Step(query_in(bound), instance, method, arguments, passages))
         return replace(outer, step=step)
     return None
 
 
 def _begin(outer: Scope, call: Call) -> Scope:
-    for last in [outer.step] if outer.step else outer.trace.steps[-1:]:
+    for last in [outer.step] if outer.step else outer.trace.runs[-1:]:
         if last.calls and _continues(last.calls[-1], call):
             return replace(outer, step=last, call=last.calls[-1])
     if (step := outer.step) is None:
-        outer.trace.steps.append(step := Step(outer.query))
+        outer.trace.add_run(step := Step(outer.query))
     step.calls.append(call)
-    if outer.trace.on_call:
-        outer.trace.on_call(step, call)
+    if outer.on_call:
+        outer.on_call(step, call)
     return replace(outer, step=step, call=call)
 
 

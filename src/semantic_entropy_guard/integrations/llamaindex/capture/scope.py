@@ -1,6 +1,6 @@
 """Which request the running code belongs to, through threads, tasks and streams."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Any
 
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 
-from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, Step, Trace
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, Step
+from semantic_entropy_guard.trace import Trace
 
 Stream = StreamingResponse | AsyncStreamingResponse
 
@@ -17,10 +18,13 @@ Stream = StreamingResponse | AsyncStreamingResponse
 class Scope:
     """Where in a request the running code is."""
 
-    trace: Trace
+    trace: Trace[Step]
     query: str = ""
     step: Step | None = None
     call: Call | None = None
+    run_id: str | None = None  # of the request's outermost span
+    on_call: Callable[[Step, Call], None] | None = None
+    on_chat_streamed: Callable[[str], None] | None = None
 
 
 scope: ContextVar[Scope | None] = ContextVar("semantic_entropy_scope", default=None)

@@ -1,7 +1,7 @@
 """What is recorded of one request: the steps that wrote text, and their model calls."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,11 @@ from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from pydantic import BaseModel
 
-from semantic_entropy_guard.capture.passages import Ranking
-from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.checking.checker import Checker, HeadStart
-from semantic_entropy_guard.sampling.resampler import Resampler
+from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.integrations.llamaindex import internals
+from semantic_entropy_guard.trace import ModelRun
+from semantic_entropy_guard.trace.verdicts import Check
 from semantic_entropy_guard.verdict import Verdict
-
-Check = tuple[Case, Resampler, HeadStart | None]
 
 
 @dataclass(eq=False)
@@ -61,14 +59,14 @@ class InnerCheck:
 
 
 @dataclass(eq=False)
-class Step:
+class Step(ModelRun):
     """One run of a synthesizer, or one model call outside any, or a guarded engine's answer."""
 
     query: str
     synthesizer: BaseSynthesizer | None = None
     method: str = ""  # of the synthesizer: "synthesize" or "get_response"
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    passages: list[str] = field(default_factory=list)
+    passages: Sequence[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     result: Any = None
     inner: InnerCheck | None = None
@@ -79,6 +77,20 @@ class Step:
         return text_of(self.result) or (self.calls[-1].text if self.calls else "")
 
     @property
+    def supplied(self) -> list[str]:
+        """Of its first call."""
+        messages = self.calls[0].messages if self.calls else []
+        return [message.content or "" for message in messages if message.role != "assistant"]
+
+    @property
+    def data(self) -> object:
+        text = self.text
+        try:
+            return json.loads(text) if text.startswith(("{", "[")) else None
+        except ValueError, RecursionError:
+            return None
+
+    @property
     def schema(self) -> dict[str, Any] | None:
         data = getattr(self.result, "response", self.result) or self.calls[-1].result
         is_data = isinstance(data, BaseModel) and not isinstance(data, ModelResponse)
@@ -87,26 +99,13 @@ class Step:
     @property
     def had_nothing(self) -> bool:
         """Whether a synthesizer only said that it was given no passages."""
-        stock = getattr(self.synthesizer, "_empty_response", "")
+        stock = internals.empty_response_of(self.synthesizer)
         return not self.passages and self.text == stock
 
     def fits_in(self, call: Call) -> bool:
         """Whether this one call is given all the passages."""
         prompt = "".join(call.prompt_text.split())  # packing changes the spaces
         return all("".join(passage.split()) in prompt for passage in self.passages)
-
-
-@dataclass(eq=False)
-class Trace:
-    """One request. `run_id` is its outermost span's."""
-
-    run_id: str | None = None
-    steps: list[Step] = field(default_factory=list)
-    queries: list[str] = field(default_factory=list)  # what retrievers were asked
-    retrieved: list[str] = field(default_factory=list)
-    ranking: Ranking = field(default_factory=Ranking)
-    on_call: Callable[[Step, Call], None] | None = None
-    on_chat_streamed: Callable[[str], None] | None = None
 
 
 ModelResponse = ChatResponse | CompletionResponse

@@ -20,10 +20,11 @@ from llama_index.core.tools import ToolOutput
 
 from semantic_entropy_guard.capture.prompts import take_passages
 from semantic_entropy_guard.decision.actions import SUMMARY_KEY
-from semantic_entropy_guard.integrations.llamaindex.capture import grounds
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Stream, scope
-from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, Trace, text_of
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step, text_of
 from semantic_entropy_guard.integrations.llamaindex.check import Review
+from semantic_entropy_guard.trace import Trace
+from semantic_entropy_guard.trace.wording import spaced
 from semantic_entropy_guard.verdict import Verdict
 
 _QueryResponse = Response | PydanticResponse | Stream
@@ -39,8 +40,8 @@ class ChatStream(StreamingAgentChatResponse):
 def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
     """What the user gets for a whole response."""
     options, trace = review.options, review.trace
-    steps = review.checked or trace.steps  # any of them may have written an untraced answer
-    evidence = [passage for step in steps for passage in grounds.real_passages(trace, step)]
+    steps = review.checked or trace.runs  # any of them may have written an untraced answer
+    evidence = [passage for step in steps for passage in review.lineage.evidence(step)]
     is_withheld = not options.actions.delivers(verdict)
     was_replaced = any(s.inner and s.inner.replaced and s.inner.verdict is verdict for s in steps)
     if is_withheld and not was_replaced:
@@ -58,7 +59,7 @@ def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
     )
     if outer := scope.get():
         shown = Step(review.scope.query, passages=evidence, result=text_of(response))
-        outer.trace.steps.append(replace(shown, inner=review.outcome(verdict)))
+        outer.trace.add_run(replace(shown, inner=review.outcome(verdict)))
     return response
 
 
@@ -83,10 +84,10 @@ async def aone_token(response: Any) -> AsyncGenerator[str]:
     yield text_of(response)
 
 
-def _unused(trace: Trace, steps: list[Step]) -> list[str]:
+def _unused(trace: Trace[Step], steps: list[Step]) -> list[str]:
     """What was retrieved, less what these steps were given: that may be a model's text."""
     given = "\n".join(passage for step in steps for passage in step.passages)
-    return [passage for passage in trace.retrieved if passage not in given]
+    return [passage for passage in trace.passages if passage not in given]
 
 
 @dataclass(frozen=True)
@@ -129,4 +130,6 @@ class _Censor:
         return [node for node, text in texts if text in self.real_text or not self._shows(text)]
 
     def _shows(self, text: str) -> bool:
-        return bool(take_passages([text], self.withheld)[0])
+        phrase = spaced(text)
+        is_edited = any(one.strip() and one in phrase for one in map(spaced, self.withheld))
+        return is_edited or bool(take_passages([text], self.withheld)[0])

@@ -12,7 +12,7 @@ from semantic_entropy_guard.case import Generation
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations import providers
 from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, within
-from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, Step, Trace, text_of
+from semantic_entropy_guard.integrations.llamaindex.capture.steps import Call, Step, text_of
 from semantic_entropy_guard.integrations.llamaindex.replay.models import (
     Limiter,
     has_own_async,
@@ -22,6 +22,7 @@ from semantic_entropy_guard.integrations.llamaindex.replay.responses import fail
 from semantic_entropy_guard.integrations.providers.server_side import require_replayable
 from semantic_entropy_guard.integrations.providers.settings import ModelSettings
 from semantic_entropy_guard.sampling.resampler import Request, Traits
+from semantic_entropy_guard.trace import Trace
 
 
 class StepResampler:

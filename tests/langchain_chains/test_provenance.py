@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnableS
 from langchain_core.tracers import _streaming, root_listeners
 from langgraph._internal import _constants
 from langgraph.cache.memory import InMemoryCache
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import CachePolicy
 
 from semantic_entropy_guard import Sampling, SetupError
@@ -113,6 +113,13 @@ def test_an_answer_that_is_written_into_a_dictionary_of_the_state(make, shown):
     graph = scripted_guard().wrap(one_node(node).compile())
     state = graph.invoke({"question": QUESTION, "answer": {"pending": True, "id": 7}})
     assert state["answer"] == {"id": 7, "text": shown}
+
+
+def test_a_guarded_graph_is_drawn_as_it_was():
+    graph = (
+        one_node(lambda _: {}).add_conditional_edges("ask", lambda _: END, ["ask", END]).compile()
+    )
+    assert scripted_guard().wrap(graph).get_graph().edges == graph.get_graph().edges
 
 
 def test_a_messages_role_is_no_copy_of_a_guess():

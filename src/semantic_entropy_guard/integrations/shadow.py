@@ -5,6 +5,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from weakref import WeakSet
 
 from semantic_entropy_guard.sampling.background import Background
 from semantic_entropy_guard.sampling.failures import without_keys
@@ -12,7 +14,7 @@ from semantic_entropy_guard.sampling.failures import without_keys
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 25  # Kubernetes kills a process 30 seconds after SIGTERM
-_queues: set[Background] = set()  # a guard may be freed while its checks run
+_queues = WeakSet[Background]()
 
 
 def check_later(
@@ -20,13 +22,13 @@ def check_later(
 ) -> None:
     """`give_up` takes the cause, and records the answer as unverified."""
 
-    def check() -> None:
+    def check(_: Background) -> None:  # which outlives its guard while it has work
         try:
             judge()
         except Exception as error:
             give_up(f"{type(error).__name__}: {without_keys(str(error)).rstrip('.')}")
 
-    if not background.submit(check):
+    if not background.submit(partial(check, background)):
         give_up("too many checks were already waiting")
 
 

@@ -78,7 +78,9 @@ class Provenance[Run: ModelRun]:
         self._untraced: list[Hashable] = []
         matched = [(part, self._match(part)) for part in parts]
         edited = [(p, self._match_edits(p, rest)) for p, rest in matched if rest is not None]
-        suspects = self._unaccounted() if edited else []
+        # A final output in which no run can be recognised is untraced as a whole.
+        is_traced = not is_final or any(map(self._is_shown, self._runs))
+        suspects = self._unaccounted() if edited and is_traced else []
         for part, rest in edited:
             self._blame(part, rest, suspects)
 

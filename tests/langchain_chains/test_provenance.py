@@ -62,6 +62,12 @@ def test_a_translation_that_shares_no_word_with_its_draft():
     assert (guessing() | TEXT | translate | scripted_guard()).invoke(QUESTION) == REPLY
 
 
+def test_a_message_that_only_repeats_its_draft_has_the_drafts_verdict():
+    echo, (guard, verdicts) = Chat(script=lambda messages: messages[-1].text), watched()
+    message = (rag(sure()) | echo | guard).invoke(QUESTION)
+    assert [message.response_metadata["semantic_entropy"]] == [v.summary() for v in verdicts]
+
+
 def test_a_plan_that_wavers_does_not_cost_a_right_answer():
     planner = Chat(script=guesses("First read section {}."))
     chain = planner | TEXT | f"Plan: {{}}\n{QUESTION}".format | sure() | TEXT

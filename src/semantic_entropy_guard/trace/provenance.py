@@ -203,8 +203,9 @@ class Provenance[Run: ModelRun]:
             earlier.rewrites += answer.places + answer.rewrites
             earlier.echoes += answer.echoes
         text = self._wording(run).text
-        if not run.passages and any(self._wording(draft).text == text for draft in drafts):
-            del checked[run]  # it only repeated its draft
+        same = [draft for draft in drafts if self._wording(draft).text == text]
+        if same and not run.passages:  # it only repeated its draft
+            checked[same[0]].places += checked.pop(run).places
 
     def _is_delivered(self, answer: Answer[Run]) -> bool:
         """Whether it has a place where it is more than a query."""

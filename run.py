@@ -1,6 +1,7 @@
 """Sets up .venv if it has to, then runs the demo, the tests, the linters or the benchmarks.
 
 python3 run.py demo | test [PYTEST OPTIONS] | quick | lint | benchmark DATA_FOLDER [PARTS]
+python3 run.py train DATA_FOLDER
 """
 
 import ast
@@ -21,6 +22,7 @@ TASKS = {
     "quick": [["pytest", "--quick"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "benchmark": [["python", "-m", "benchmarks"]],
+    "train": [["python", "-m", f"training.{part}"] for part in ("sentences", "verifier", "risk")],
 }
 
 

@@ -4,7 +4,17 @@ import subprocess
 import sys
 
 NEED_DATA = [
-    *("speed", "prefilter", "fidelity", "detection", "long_answers", "agents", "command"),
+    *(
+        "speed",
+        "encoder_speed",
+        "prefilter",
+        "fidelity",
+        "real_answers",
+        "detection",
+        "biographies",
+        "agents",
+        "command",
+    ),
     *("serving", "trec", "judge", "audit", "report", "width"),
 ]
 PARTS = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import OWN_DATA, print_table, read_rows, remembering_models, timed
+from benchmarks.harness import OWN_DATA, print_table, timed
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.agents.answer_step import AnswerStep
 from semantic_entropy_guard.agents.call_step import CallStep
@@ -18,6 +18,8 @@ from semantic_entropy_guard.agents.transcript import Decision, Result, Said, Too
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.sampling.resampler import Traits
 from semantic_entropy_guard.scoring.comparer import Comparer
+from training.remembering import remembering_models
+from training.sets import read_rows
 
 PAIRS_PER_ROW = 3
 

@@ -25,13 +25,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch.ao.quantization import quantize_dynamic
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from benchmarks.harness import WORK, print_table, read_rows, remembering_models
+from benchmarks.harness import print_table
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.integrations.providers import QUIRKS, Quirk
 from semantic_entropy_guard.rag.estimate.findings import findings_of
 from semantic_entropy_guard.rag.run.answer_judge import matches
 from semantic_entropy_guard.rag.run.observe import Observer
 from semantic_entropy_guard.scoring.comparer import Comparer
+from training.remembering import WORK, remembering_models
+from training.sets import read_rows
 
 SMALL, BASE = "google/flan-t5-small", "google/flan-t5-base"
 SAMPLES = {SMALL: 8, BASE: 0}  # the larger model only gives its greedy answers

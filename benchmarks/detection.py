@@ -1,7 +1,6 @@
 """How well risk tells wrong answers from right ones, beside uqlm.
 
-No answer is scored by weights that were fitted on it: each file is left out in turn. Only one file
-has evidence, so that one is cross-validated in five folds.
+No answer is scored by weights that were fitted on it: each file is left out in turn.
 """
 
 import sys
@@ -9,31 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks import fit_risk
-from benchmarks.harness import (
-    answer_files,
-    asserting,
-    auroc,
-    case_of,
-    print_table,
-    remembering_models,
-)
+from benchmarks.harness import auroc, print_table
 from benchmarks.peer import peer_scores
 from semantic_entropy_guard.calibration.threshold import NotEnoughData, choose_threshold
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.scoring.risk import RiskModel
+from training import risk
+from training.remembering import remembering_models, remembering_verifier
+from training.sets import case_of
 
 PEER_SCORERS = ["entropy", "noncontradiction", "entailment", "exact match", "cosine", "BERTScore"]
-FOLDS = 5
 
 
 def main(data):
-    everything = answer_files(data)
-    files = {
-        name: asserting(rows if "evidence" in rows[0] else rows[: fit_risk.REPORTED_ROWS])
-        for name, rows in everything.items()
-    }
-    verdicts = _held_out_verdicts(files)
+    files = risk.recorded_answers(data)
+    verdicts = _held_out_verdicts(data, files)
     for name, rows in files.items():
         if "evidence" in rows[0]:
             _with_evidence(name, rows, verdicts[name])
@@ -41,33 +30,17 @@ def main(data):
     _beside_peer(files, verdicts)
 
 
-def _held_out_verdicts(files):
+def _held_out_verdicts(data, files):
     """For each row, its verdict with 10 samples and with the default policy."""
-    checker = build_checker(**remembering_models())
-    examples = {
-        name: [fit_risk.answer_examples(checker.scoring, row) for row in rows]
-        for name, rows in files.items()
-    }
-    verdicts = {name: [None] * len(rows) for name, rows in files.items()}
+    checker = build_checker(**remembering_models(), verifier=remembering_verifier())
+    others = risk.other_sets(checker.scoring, data)
+    examples = {name: risk.labelled(checker.scoring, rows) for name, rows in files.items()}
+    verdicts = {}
     for name, rows in files.items():
-        folds = FOLDS if "evidence" in rows[0] else 1
-        for fold in range(folds):
-            seen = [
-                [
-                    e
-                    for i, some in enumerate(by_row)
-                    if other != name or i % folds != fold
-                    for e in some
-                ]
-                for other, by_row in examples.items()
-            ]
-            weights = {**RiskModel().weights, "answer": fit_risk.fit_answers(seen)}
-            fixed = replace(
-                checker, scoring=replace(checker.scoring, risk_model=RiskModel(weights))
-            )
-            checkers = fixed, replace(fixed, follows_policy=True)
-            for index in range(fold, len(rows), folds):
-                verdicts[name][index] = [one.score(*case_of(rows[index])) for one in checkers]
+        weights = risk.fit([*(some for other, some in examples.items() if other != name), *others])
+        fixed = replace(checker, scoring=replace(checker.scoring, risk_model=RiskModel(weights)))
+        checkers = fixed, replace(fixed, follows_policy=True)
+        verdicts[name] = [[one.score(*case_of(row)) for one in checkers] for row in rows]
     return verdicts
 
 

@@ -9,9 +9,11 @@ from dataclasses import replace
 from itertools import permutations
 from statistics import fmean
 
-from benchmarks.harness import OWN_DATA, print_table, read_rows, remembering_models
+from benchmarks.harness import OWN_DATA, print_table
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.capture.recorded import recorded_case
+from training.remembering import remembering_models
+from training.sets import read_rows
 
 _MOVED = "another field's name or date, in the samples too"
 

@@ -6,19 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.harness import (
-    Remembering,
-    answer_files,
-    asserting,
-    auroc,
-    case_of,
-    print_table,
-    remembering_models,
-    spread,
-)
+from benchmarks.harness import auroc, print_table, spread
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
+from training.remembering import Remembering, remembering_models
+from training.sets import answer_files, asserting, case_of
 
 ROWS_A_FILE = 30
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import print_table, read_rows, remembering_models
+from benchmarks.harness import print_table
 from semantic_entropy_guard import bounds
 from semantic_entropy_guard.rag.run.answer_judge import matches
 from semantic_entropy_guard.scoring.comparer import Comparer
+from training.remembering import remembering_models
+from training.sets import read_rows
 
 
 def half(data, for_tuning):

@@ -4,9 +4,10 @@ import json
 import subprocess
 from pathlib import Path
 
-from benchmarks.harness import WORK, read_rows, remembering_models
 from run import environment
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
+from training.remembering import WORK, remembering_models
+from training.sets import read_rows
 
 REQUIREMENTS = ["uqlm==0.6.7", "transformers<5", "pyarrow<21"]
 SCORES = WORK / "uqlm-scores.jsonl"
@@ -31,7 +32,7 @@ class Peer:
     def ask(self, row, scorers):
         if self._process is None:
             python = environment(WORK.absolute() / "uqlm", REQUIREMENTS) / "python"
-            # -P, or the datasets.py beside the worker would hide the package that uqlm imports.
+            # -P, or the modules beside the worker could hide packages that uqlm imports.
             command = [python, "-P", Path(__file__).with_name("uqlm_worker.py"), DEFAULT_NLI]
             command += ["--ask-parent"] if self._judge else []
             pipe = subprocess.PIPE

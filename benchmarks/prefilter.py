@@ -4,8 +4,9 @@ import sys
 
 import numpy as np
 
-from benchmarks.harness import answer_files, case_of, print_table, timed
+from benchmarks.harness import print_table, timed
 from semantic_entropy_guard.checking.settings import build_checker
+from training.sets import answer_files, case_of
 
 ROWS_A_FILE = 5
 

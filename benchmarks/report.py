@@ -11,10 +11,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from benchmarks.command import COMMAND, measure
-from benchmarks.harness import print_table, read_rows, timed
+from benchmarks.harness import print_table, timed
 from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.text.sentences import sentence_spans
 from semantic_entropy_guard.verdict import Claim, Cluster, Ranked, Retrieval, Status, Verdict
+from training.sets import read_rows
 
 PASSAGES = 4
 

@@ -18,10 +18,11 @@ from statistics import mean, median
 
 from benchmarks.command import COMMAND
 from benchmarks.fidelity import Recording
-from benchmarks.harness import answer_files, asserting, case_of, print_table, spread, timed
+from benchmarks.harness import print_table, spread, timed
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.nli.models import DEFAULT_EMBEDDER, DEFAULT_NLI, Models
 from semantic_entropy_guard.offline.job import Job
+from training.sets import answer_files, asserting, case_of
 
 CLIENTS = 32
 # An application's worker: the whole guard with LangChain, on 16 threads.

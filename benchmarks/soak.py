@@ -60,7 +60,10 @@ def soak(calls, threads, *, stages=10, seed=0, **settings):
     ):
         log = Path(folder, "verdicts.jsonl")
         models = {"nli": WordJudge(), "embedder": WordEmbedder()}
-        guard = SemanticEntropyGuard(**models | settings, log=log, on_verdict=ledger.hear)
+        # A guess shares the request's mark with its samples, which halves their dissent.
+        guard = SemanticEntropyGuard(
+            **models | {"max_risk": 0.3} | settings, log=log, on_verdict=ledger.hear
+        )
         turns = [way for way in ways(guard, ledger, loop).values() for _ in range(way.share)]
         np.random.default_rng(seed).shuffle(order := np.arange(len(turns)))
 

@@ -6,21 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import datasets
 from benchmarks.baseline import Baseline
-from benchmarks.harness import (
-    answer_files,
-    asserting,
-    case_of,
-    print_table,
-    read_rows,
-    spread,
-    timed,
-)
+from benchmarks.harness import print_table, spread, timed
 from benchmarks.peer import Peer
 from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
+from training.sets import answer_files, asserting, biographies, case_of, read_rows
 
 ROWS_A_FILE = 10
 
@@ -57,7 +49,7 @@ def main(data):
 
 def _long_answers(checker, data):
     """Biographies cut to 200 words, with passages that are no part of them as well as their own."""
-    rows = [row for row in datasets.wikibio(data).report if len(row["answer"].split()) >= 150]
+    rows = [row for row in biographies(data)[1] if len(row["answer"].split()) >= 150]
     passages = [row["text"] for row in read_rows(Path(data, "squad", "corpus.jsonl"))]
     table = []
     for count in (1, 4, 40):

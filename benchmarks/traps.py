@@ -1,9 +1,11 @@
-"""Answers written to mislead the guard. Its rules were developed on them: they aren't held out."""
+"""Answers written to mislead the guard. They are model-labelled, and nothing is fitted on them."""
 
 from dataclasses import replace
 
-from benchmarks.harness import OWN_DATA, case_of, print_table, read_rows, remembering_models
+from benchmarks.harness import OWN_DATA, print_table
 from semantic_entropy_guard.checking.settings import build_checker
+from training.remembering import remembering_models
+from training.sets import case_of, read_rows
 
 
 def main(data=None):

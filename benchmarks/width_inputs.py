@@ -4,8 +4,8 @@ import random
 from itertools import product
 from pathlib import Path
 
-from benchmarks import datasets
-from benchmarks.harness import read_rows
+from training.sets import biographies as biography_halves
+from training.sets import read_rows
 
 _REACH = 7  # words on either side of an answer: 63 different stretches
 _BIOGRAPHIES = 8  # enough for 1,000 words
@@ -47,7 +47,7 @@ def short_answers(data, count, *, samples, passages, seed):
 
 def long_answers(data, count, *, samples, words):
     """GPT-3's biographies, several joined into one answer, each with its own recorded samples."""
-    biographies, rows = datasets.wikibio(data).report, []
+    biographies, rows = biography_halves(data)[1], []
     for start in range(0, count * _BIOGRAPHIES, _BIOGRAPHIES):
         some = biographies[start : start + _BIOGRAPHIES]
         # An agent's rules flag a figure that has no source at once, which would time nothing.

@@ -20,7 +20,7 @@ SLOW = (
     *("nli", "providers", "real_server", "serving", "test_examples.py"),
     *("langchain_chains/test_shadow.py", "llamaindex/test_providers.py"),
     *("sampling/test_processes.py", "sampling/test_soak.py", "sampling/test_turns.py"),
-    "scoring/test_long_answers.py",
+    *("scoring/test_long_answers.py", "verifier/test_choice.py"),
 )
 
 

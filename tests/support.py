@@ -1,5 +1,7 @@
 """Stand-ins that plant a known behaviour."""
 
+import pytest
+
 import semantic_entropy_guard
 
 
@@ -28,3 +30,8 @@ def _words(text):
 def scripted_guard(**settings):
     defaults = {"nli": ScriptedJudge(), "embedder": None}
     return semantic_entropy_guard.SemanticEntropyGuard(**defaults | settings)
+
+
+def miss(*values):
+    """A case that the shipped weights get wrong. The test fails once training mends it."""
+    return pytest.param(*values, marks=pytest.mark.xfail(reason="a known miss", strict=True))

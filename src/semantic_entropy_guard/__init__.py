@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.sampling.policy import Sampling as Sampling
     from semantic_entropy_guard.verdict import Guarded as Guarded
     from semantic_entropy_guard.verdict import Verdict as Verdict
+    from semantic_entropy_guard.verifier.protocol import Reading as Reading
 
 # Imported on first use: the frameworks take seconds to load, and `seguard --help` needs none.
 _MODULES = {
@@ -29,6 +30,7 @@ _MODULES = {
     "LLMJudge": "integrations.writer",
     "Log": "record.log",
     "NotEnoughData": "calibration.threshold",
+    "Reading": "verifier.protocol",
     "Sampling": "sampling.policy",
     "SemanticEntropyGuard": "guard",
     "SetupError": "errors",

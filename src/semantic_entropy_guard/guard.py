@@ -29,6 +29,7 @@ from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.sampling.background import Background
 from semantic_entropy_guard.sampling.policy import Sampling
 from semantic_entropy_guard.verdict import Verdict
+from semantic_entropy_guard.verifier.protocol import Verifier
 
 if TYPE_CHECKING:
     from semantic_entropy_guard.integrations.langchain.middleware import GuardMiddleware
@@ -46,6 +47,8 @@ class SemanticEntropyGuard(GuardStep):
     Args:
         nli: The entailment model: a name, a folder, a server's URL or a `Judge`.
         embedder: The same for the prefilter. `None` turns it off.
+        verifier: What reads an answer against its evidence: an NLI model's name or folder, a
+            server's URL or a `Verifier`. By default it is built on `nli`.
         temperatures: Draws exactly one sample at each, with no early stop.
         max_risk: Flags an answer whose risk is above this.
         max_entropy: Flags an answer whose semantic entropy is at or above this many nats.
@@ -66,6 +69,7 @@ class SemanticEntropyGuard(GuardStep):
         *,
         nli: str | PathLike[str] | Judge = DEFAULT_NLI,
         embedder: str | PathLike[str] | Embedder | None = DEFAULT_EMBEDDER,
+        verifier: str | PathLike[str] | Verifier | None = None,
         temperatures: Iterable[float] | None = None,
         max_risk: float | None = None,
         max_entropy: float | None = None,
@@ -83,6 +87,7 @@ class SemanticEntropyGuard(GuardStep):
         self.checker = build_checker(
             nli=nli,
             embedder=embedder,
+            verifier=verifier,
             temperatures=temperatures,
             max_risk=max_risk,
             max_entropy=max_entropy,

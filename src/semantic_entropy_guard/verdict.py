@@ -39,7 +39,9 @@ class Claim:
     support: float | None = None
     grounding: float | None = None
     alternatives: tuple[str, ...] = ()  # what the samples said instead
-    evidence: str | None = None
+    evidence: str | None = None  # the part of it that bears on the claim
+    words: tuple[str, ...] = ()  # those that the verifier doubts
+    word_spans: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,12 @@ class Verdict:
         # `!r` keeps a model's control characters from reaching the terminal.
         lines = [repr(self), f"  {self.reason}"]
         lines += [f"  {c.probability:4.0%}  {c.texts[0]!r}" for c in self.clusters]
-        lines += [f"  risk {c.risk:.2f}  {c.path or c.span}  {c.text!r}" for c in self.claims]
+        worst = max((claim.risk for claim in self.claims), default=0)
+        for claim in self.claims:
+            lines.append(f"  risk {claim.risk:.2f}  {claim.path or claim.span}  {claim.text!r}")
+            if claim.words and self.withheld and claim.risk in (max(claim.risk, 0.5), worst):
+                lines.append(f"    doubted: {', '.join(map(repr, claim.words))}")
+                lines.append(f"    evidence: {claim.evidence!r}")
         return "\n".join(lines)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

@@ -43,6 +43,11 @@ class Undecided:
         return [(0.1, 0.8, 0.1)] * len(pairs)
 
 
+class Trusting:
+    def verify(self, question, evidence, claims):
+        return [0.0] * len(claims)
+
+
 def call(name="pay", **arguments):
     return Decision("", [ToolCall(name, arguments)])
 
@@ -428,13 +433,14 @@ def test_an_unclear_result_is_no_evidence_of_success(default_judge, text, expect
     ("missing", "output", "expected"),
     [
         ("the order with ID B-2210", '{"id": "B-2210", "status": "processing"}', "flagged"),
-        ("the order with ID B-2210", "No order B-2210 exists.", "declined"),
-        ("a courier for order B-2210", '{"id": "B-2210", "status": "processing"}', "declined"),
+        ("the order with ID B-2210", "No order B-2210 exists.", "passed"),
+        ("a courier for order B-2210", '{"id": "B-2210", "status": "processing"}', "passed"),
     ],
 )
 def test_a_miss_is_flagged_where_the_lookup_found_that_record(missing, output, expected):
     entries = ["Where is B-2210?", STEP, result(output, order_id="B-2210")]
-    assert status(Decision(f"I couldn't find {missing}."), entries, **NO_MODEL) == expected
+    said = Decision(f"I couldn't find {missing}.")
+    assert status(said, entries, nli=Undecided(), verifier=Trusting()) == expected
 
 
 @pytest.mark.parametrize(
@@ -445,8 +451,9 @@ def test_a_miss_is_flagged_where_the_lookup_found_that_record(missing, output, e
         ("I'm sorry, but I can't retrieve your order. What is its ID?", [STEP, BLOCKED]),
     ],
 )
-def test_a_polite_request_for_details_is_delivered(text, after):
-    assert status(Decision(text), ["Refund my order.", *after], **NO_MODEL) == "declined"
+def test_a_polite_request_for_details_is_delivered(default_judge, text, after):
+    entries = ["Refund my order.", *after]
+    assert status(Decision(text), entries, nli=default_judge) == "declined"
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_half_precision_stays_finite_with_padding():
     model, tokens = tiny_model(), random_tokens(6, 20)
     expected = stock_logits(model, tokens)
     with torch.no_grad():
-        found = as_network(model).half()(*torch.from_numpy(tokens))
+        found = as_network(model).half()(*torch.from_numpy(tokens))[0]
     np.testing.assert_allclose(found.float(), expected, atol=0.03)
 
 
@@ -74,7 +74,7 @@ class SmallMemory(torch.nn.Module):
     def forward(self, ids, mask, segments):
         if len(ids) > self.pairs:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return ids[:, :3].float()
+        return (ids[:, :3].float(),)
 
 
 def test_batches_shrink_after_running_out_of_memory():

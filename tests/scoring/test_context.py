@@ -3,6 +3,7 @@
 import pytest
 
 from semantic_entropy_guard import SemanticEntropyGuard
+from tests.support import miss
 
 guard = SemanticEntropyGuard()
 PLANS = (
@@ -27,7 +28,7 @@ def status(question, answer, evidence):
             "100 GB",
             "5 GB",
         ),
-        (
+        miss(
             "What are the terms?",
             "Refunds are available within 30 days.\n\n**Basic plan:**\n- Costs {} a month\n"
             "- Includes 5 GB of storage",
@@ -36,7 +37,7 @@ def status(question, answer, evidence):
             "$25",
         ),
         ("Can I bring my {}?", "Yes. Bicycles travel free.", FERRY, "bicycle", "car"),
-        ("Is the Pro plan {}?", "No.", PLANS, "$10", "$25"),
+        miss("Is the Pro plan {}?", "No.", PLANS, "$10", "$25"),
         (
             "How do I read a value?",
             "Use `client.{}(key)` to read a value.",

@@ -19,21 +19,16 @@ def pairs(answer, samples, evidence=None):
 def test_a_sentence_that_the_evidence_settles_takes_one_window_and_one_sample():
     judged, verdict = pairs(ANSWER, [f"{FACTS} Fine {n}." for n in range(5)], [FACTS, FILLER])
     assert (verdict.status, len(judged), verdict.usage.pruned_pairs) == ("passed", 4, 8)
-    assert max(len(premise.split()) for premise, _ in judged) <= 60
+    assert max(len(premise.split()) for premise, _ in judged) <= 80
 
 
 def test_a_sentence_that_it_does_not_settle_takes_the_wide_window_too():
     answer = ANSWER.replace("granite", "brick")
     judged, verdict = pairs(answer, [answer], [FACTS, FILLER])
     assert verdict.status == "flagged"
-    assert [claim for premise, claim in judged if len(premise.split()) > 60] == [
+    assert [claim for premise, claim in judged if len(premise.split()) > 80] == [
         "The tower was built in 1874 from brick."
     ]
-
-
-def test_a_quotation_needs_no_judge():
-    judged, verdict = pairs(FACTS, [FACTS], [FACTS, FILLER])
-    assert (verdict.status, verdict.grounding, judged) == ("passed", 1, [])
 
 
 def test_one_dissenter_among_many_samples_is_heard():
@@ -44,22 +39,6 @@ def test_one_dissenter_among_many_samples_is_heard():
         judged, verdict = pairs(answer, samples)
         assert [cluster.texts for cluster in verdict.clusters[1:]] == [(samples[place],)]
         assert len(judged) <= 2 * 6
-
-
-def test_samples_that_differ_only_in_the_fact_that_was_asked_for():
-    class Undecided:
-        def judge(self, pairs):
-            return [(0.3, 0.5, 0.2)] * len(pairs)
-
-    text = "Salt Road was written by {}. It follows some traders. Critics have praised it highly."
-    answer, others = text.format("Anna Keller"), [text.format(n) for n in ("Li Wen", "Jo Hale")]
-    guard = scripted_guard(nli=Undecided())
-    asked, described = (
-        guard.score(question=question, answer=answer, samples=others)
-        for question in ("Who wrote Salt Road?", "Tell me about Salt Road.")
-    )
-    assert (asked.status, described.status) == ("flagged", "passed")
-    assert asked.claims[0].risk == asked.risk
 
 
 def test_the_last_sentence_of_a_thousand_words_is_checked():

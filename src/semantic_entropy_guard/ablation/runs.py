@@ -9,7 +9,7 @@ from semantic_entropy_guard.case import Case, Generation, Passage
 from semantic_entropy_guard.sampling.resampler import Replayable
 from semantic_entropy_guard.scoring.clustering import Meanings
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.assertions import asserts_nothing
 
 MAX_LEFT_OUT = 10  # passages of one prompt
 GUESS = (

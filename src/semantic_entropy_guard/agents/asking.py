@@ -4,9 +4,10 @@ import re
 
 from semantic_entropy_guard.agents.outcome import finds_nothing
 from semantic_entropy_guard.agents.transcript import Transcript
-from semantic_entropy_guard.text.declined import asserts_nothing, without_apology
+from semantic_entropy_guard.text.assertions import asserts_nothing
 from semantic_entropy_guard.text.sentences import sentences
 
+_APOLOGY = re.compile(r"^(?:i'm |i am )?(?:sorry|afraid),? but ", re.IGNORECASE)
 _LEAD = r"\W*(?:(?:(?:i'm )?sorry|unfortunately|sure|and|so|just|(?:to|before) [^,.]{1,60}),? )*"
 _QUESTION = re.compile(
     rf"{_LEAD}(?:wh(?:at|ich|o|en|ere)|how|is|are|was|(?:do|does|did)(?! you know)|can|could"
@@ -43,8 +44,8 @@ def only_asks(answer: str, transcript: Transcript) -> bool:
     """After a block it may also quote its guess, and after that or a miss say what went wrong."""
     was_blocked, results = bool(transcript.standing_blocks()), transcript.results
     missed = bool(results) and all(finds_nothing(result.text) for result in results)
-    said = sentences(without_apology(answer.replace("’", "'")))
-    parts = [part for part in said if not asserts_nothing(part)]
+    said = sentences(_APOLOGY.sub("", answer.replace("’", "'")))
+    parts = [part for part in said if _NOT_FOUND.fullmatch(part) or not asserts_nothing(part)]
     if not was_blocked and any(map(str.isdigit, answer)):
         return False
     return bool(parts) and all(

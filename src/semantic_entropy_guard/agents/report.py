@@ -11,7 +11,7 @@ from semantic_entropy_guard.agents.sources import CODE, Sources
 from semantic_entropy_guard.agents.success import Deeds
 from semantic_entropy_guard.agents.transcript import Transcript
 from semantic_entropy_guard.scoring.fields.values import Kind, Value
-from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.assertions import asserts_nothing
 from semantic_entropy_guard.text.quantities import Figures, Quantity
 from semantic_entropy_guard.text.sentences import sentence_spans
 from semantic_entropy_guard.verdict import Claim

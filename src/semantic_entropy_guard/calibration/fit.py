@@ -22,7 +22,7 @@ from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.files.answers import UNUSED_LOGPROBS
 
 logger = logging.getLogger(__name__)
-_SETTINGS = ("nli", "embedder", "temperatures", "sampling", "factoids")
+_SETTINGS = ("nli", "embedder", "verifier", "temperatures", "sampling", "factoids")
 
 
 class _Outcome(NamedTuple):
@@ -52,7 +52,8 @@ def calibrate(
             own `correct` field.
         mean_logprobs: The recorded log-probabilities are means per token, and not totals.
         progress: Wraps the answers while they are scored, as `tqdm` does.
-        **settings: The `nli`, `embedder`, `temperatures`, `sampling` and `factoids` of the guard
+        **settings: The `nli`, `embedder`, `verifier`, `temperatures`, `sampling` and
+            `factoids` of the guard
             that the calibration is for.
 
     Raises:

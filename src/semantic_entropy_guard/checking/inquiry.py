@@ -19,7 +19,7 @@ from semantic_entropy_guard.scoring.entropy import (
     weighted_shares,
 )
 from semantic_entropy_guard.scoring.scorer import Scorer, Scoring
-from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.assertions import asserts_nothing
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.verdict import Cluster, Status, Usage, Verdict
 
@@ -66,12 +66,20 @@ class Inquiry:
             self._finding = {"status": Status.SKIPPED, "reason": reason}
         elif answer.strip() and not text:
             self.give_up("the model wrote reasoning but no answer")
-        elif asserts_nothing(text, self.case.question):
+        elif asserts_nothing(text, self.case.question) and not self._is_refuted(scoring, text):
             reason = "The answer asserts nothing to check."
             self._finding = {"status": Status.DECLINED, "reason": reason}
         else:
-            self._scorer, self._started = scoring.open(self.case), time.perf_counter()
-        return self._scorer is not None
+            self._scorer = self._scorer or scoring.open(self.case)
+            self._started = time.perf_counter()
+        return not self._finding
+
+    def _is_refuted(self, scoring: Scoring, refusal: str) -> bool:
+        """The evidence can show a refusal false: "The documents don't mention it"."""
+        if not (refusal and self.case.evidence):
+            return False
+        self._scorer = scoring.open(self.case)
+        return self._rule.decide(self._scorer.assess([]), 0, 0)[0] == Status.FLAGGED
 
     def add(self, samples: Sequence[Generation], asked: int) -> None:
         """Take one round's samples, of `asked` that were wanted, and decide on all so far."""

@@ -16,6 +16,8 @@ from semantic_entropy_guard.record.log import Log
 from semantic_entropy_guard.sampling.policy import HOT_TEMPERATURES, MAX_SAMPLES, Policy, Sampling
 from semantic_entropy_guard.scoring.scorer import Scoring
 from semantic_entropy_guard.verdict import Verdict
+from semantic_entropy_guard.verifier.choice import VerifierChoice
+from semantic_entropy_guard.verifier.protocol import Verifier
 
 
 class Calibrated(Protocol):
@@ -26,6 +28,7 @@ def build_checker(
     *,
     nli: str | PathLike[str] | Judge = DEFAULT_NLI,
     embedder: str | PathLike[str] | Embedder | None = DEFAULT_EMBEDDER,
+    verifier: str | PathLike[str] | Verifier | None = None,
     temperatures: Iterable[float] | None = None,
     max_risk: float | None = None,
     max_entropy: float | None = None,
@@ -64,6 +67,7 @@ def build_checker(
     checker = Checker(
         scoring=Scoring(
             models,
+            VerifierChoice(verifier, sampling.max_seconds),
             whole_texts=max_entropy is not None,
             factoids=factoids,
             max_seconds=sampling.max_seconds,

@@ -12,6 +12,7 @@ def ask(
     model: options.Model,
     nli: options.Nli = None,
     embedder: options.Embedder = None,
+    verifier: options.Verifier = None,
     max_risk: options.MaxRisk = None,
     max_entropy: options.MaxEntropy = None,
     calibration: options.CalibrationFile = None,
@@ -28,6 +29,7 @@ def ask(
     settings = options.guard_settings(
         nli=nli,
         embedder=embedder,
+        verifier=verifier,
         max_risk=max_risk,
         max_entropy=max_entropy,
         calibration=calibration,

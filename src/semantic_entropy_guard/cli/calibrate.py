@@ -24,6 +24,7 @@ def calibrate(
     labels: Annotated[Path | None, typer.Option(help="A file of `id` and `correct`.")] = None,
     nli: options.Nli = None,
     embedder: options.Embedder = None,
+    verifier: options.Verifier = None,
     max_samples: options.MaxSamples = None,
     temperatures: options.Temperatures = None,
     mean_logprobs: options.MeanLogprobs = False,
@@ -34,7 +35,11 @@ def calibrate(
     from semantic_entropy_guard.cli import display
 
     settings = options.guard_settings(
-        nli=nli, embedder=embedder, max_samples=max_samples, temperatures=temperatures
+        nli=nli,
+        embedder=embedder,
+        verifier=verifier,
+        max_samples=max_samples,
+        temperatures=temperatures,
     )
     calibration = fit.calibrate(
         file,

@@ -14,6 +14,10 @@ Nli = Annotated[
 Embedder = Annotated[
     str | None, Option(metavar="MODEL", help="The embedder's name, folder or URL, or 'none'.")
 ]
+Verifier = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="What checks the evidence: an NLI model's name, folder or URL."),
+]
 MaxRisk = Annotated[float | None, Option(help="Flag above this risk, from 0 to 1.")]
 MaxEntropy = Annotated[float | None, Option(help="Flag on entropy alone, from this many nats.")]
 CalibrationFile = Annotated[Path | None, Option(help="A file that `seguard calibrate` wrote.")]

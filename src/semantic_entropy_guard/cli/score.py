@@ -27,6 +27,7 @@ def score(
     ] = None,
     nli: options.Nli = None,
     embedder: options.Embedder = None,
+    verifier: options.Verifier = None,
     max_risk: options.MaxRisk = None,
     max_entropy: options.MaxEntropy = None,
     calibration: options.CalibrationFile = None,
@@ -49,6 +50,7 @@ def score(
     settings = options.guard_settings(
         nli=nli,
         embedder=embedder,
+        verifier=verifier,
         max_risk=max_risk,
         max_entropy=max_entropy,
         calibration=calibration and Calibration.load(calibration),  # Ray's nodes lack the file

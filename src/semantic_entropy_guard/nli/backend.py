@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 INPUT_NAMES = ("input_ids", "attention_mask", "token_type_ids")
+STATE_LAYERS = (3, 6, 8, 10, 11)  # whose hidden states a DeBERTa gives out, for the verifier
 Tokens = NDArray[np.int64]  # shaped (input, pair, position), in the order of INPUT_NAMES
 
 
@@ -24,6 +25,9 @@ class Backend(Protocol):
     max_padding_tokens: int
 
     def logits(self, tokens: Tokens) -> NDArray[np.float32]: ...
+
+    def outputs(self, tokens: Tokens) -> list[NDArray[np.float32]]:
+        """The logits, and then any hidden states, each shaped (pair, position, channel)."""
 
 
 def run_bucketed(backend: Backend, pairs: Sequence[Encoded], pad_id: int) -> NDArray[np.float32]:

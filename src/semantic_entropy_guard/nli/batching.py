@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Rows = NDArray[np.float32]
-_MAX_MERGED = 512  # items; keeps the first in line from waiting for everyone behind
+MAX_MERGED = 512  # items; keeps the first in line from waiting for everyone behind
 
 
 class Batcher[Item]:
     """Whichever caller finds the model idle runs it for all who wait, so a lone one never waits."""
 
-    def __init__(self, run: Callable[[Sequence[Item]], Rows]) -> None:
-        self._run = run
+    def __init__(self, run: Callable[[Sequence[Item]], Rows], max_merged: int = MAX_MERGED) -> None:
+        self._run, self._max_merged = run, max_merged
         self._waiting: deque[tuple[Sequence[Item], Future[Rows]]] = deque()
         self._changed = threading.Condition()
         self._busy = False
@@ -48,7 +48,7 @@ class Batcher[Item]:
 
     def _serve_waiting(self) -> None:
         requests, size = [], 0
-        while self._waiting and size < _MAX_MERGED:
+        while self._waiting and size < self._max_merged:
             items, result = self._waiting.popleft()
             if result.running() or result.set_running_or_notify_cancel():
                 requests.append((items, result))

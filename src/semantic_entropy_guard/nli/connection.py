@@ -46,7 +46,7 @@ class Server:
     def __init__(self, url: str) -> None:
         self.url, host, token = _parts(url)
         self._token, self._is_local = read_token(token), is_loopback(host)
-        self._info = Info(model_id=self.url)  # all there is where a gateway hides /info
+        self.last_info = Info(model_id=self.url)  # all there is where a gateway hides /info
         self._info_expires = self._rests_until = 0.0
         self._outage = ""
         self._served: set[str] = set()
@@ -55,11 +55,11 @@ class Server:
         if time.monotonic() > self._info_expires:
             if content := self.request("/info", None, allowance):
                 try:
-                    self._info = Info.model_validate_json(content)
+                    self.last_info = Info.model_validate_json(content)
                 except ValueError:
                     raise self._mistaken("its /info names no model") from None
             self._info_expires = time.monotonic() + _INFO_LIFE
-        return self._info
+        return self.last_info
 
     def request(self, route: str, body: bytes | None, allowance: Allowance) -> bytes:
         started = time.monotonic()

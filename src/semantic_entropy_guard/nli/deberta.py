@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
+from semantic_entropy_guard.nli.backend import STATE_LAYERS
+
 
 def is_supported(config: Any) -> bool:
     return bool(
@@ -36,13 +38,18 @@ class LeanDeberta(nn.Module):
         self.layers.append(_FirstTokenLayer(encoder.layer[-1], by_distance))
         self.head = nn.Sequential(model.pooler, model.classifier)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor
+    ) -> tuple[Tensor, ...]:
+        """The logits, and then the hidden states after each of `STATE_LAYERS`."""
         states = self.embeddings(input_ids=input_ids, token_type_ids=token_type_ids)
         padding = (attention_mask[:, None, None, :].to(states.dtype) - 1) * 1e4
-        for layer in self.layers:
+        kept = []
+        for number, layer in enumerate(self.layers, 1):
             states = layer(states, padding)
-        logits: Tensor = self.head(states)
-        return logits
+            if number in STATE_LAYERS:
+                kept.append(states)
+        return self.head(states), *kept
 
 
 class _Layer(nn.Module):

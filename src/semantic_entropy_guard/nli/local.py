@@ -32,9 +32,9 @@ class LocalJudge:
         self.name = name
         device, precision = device or best_device(), "float32" if exact else "int8"
         slow = partial(_with_pytorch, name, device, exact)
-        self._format, self.backend = prepared_or(slow, "NLI model", name, precision, device)
-        self._tokenizer = self._format.tokenizer
-        self._labels = label_matrix(name, dict(enumerate(self._format.labels)))
+        self.text_format, self.backend = prepared_or(slow, "NLI model", name, precision, device)
+        self._tokenizer = self.text_format.tokenizer
+        self._labels = label_matrix(name, dict(enumerate(self.text_format.labels)))
         self._batcher = per_process(lambda: Batcher(self._judge_merged))
 
     def judge(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
@@ -43,7 +43,7 @@ class LocalJudge:
     def _judge_merged(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         encoded = self._encoded(pairs)
         pieces = [self._fitted(pair, whole) for pair, whole in zip(pairs, encoded, strict=True)]
-        logits = run_bucketed(self.backend, list(chain(*pieces)), self._format.pad_id)
+        logits = run_bucketed(self.backend, list(chain(*pieces)), self.text_format.pad_id)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         by_piece = (odds / odds.sum(axis=1, keepdims=True) @ self._labels).astype(np.float32)
         by_pair = np.split(by_piece, np.cumsum([len(some) for some in pieces])[:-1])
@@ -54,9 +54,9 @@ class LocalJudge:
         return rows
 
     def _fitted(self, pair: Pair, whole: Any) -> list[Any]:
-        if len(whole) <= self._format.max_tokens:
+        if len(whole) <= self.text_format.max_tokens:
             return [whole]
-        parts = windows.split_pair(self._tokenizer, pair, self._format.max_tokens)
+        parts = windows.split_pair(self._tokenizer, pair, self.text_format.max_tokens)
         return self._encoded(parts)
 
     def _encoded(self, pairs: Sequence[Pair]) -> list[Any]:
@@ -64,13 +64,13 @@ class LocalJudge:
 
     def _differs_unreadably(self, pair: Pair, encoded: Any) -> bool:
         """Characters outside the vocabulary all look alike to the model, as if they matched."""
-        if self._format.unknown_id not in encoded.ids:
+        if self.text_format.unknown_id not in encoded.ids:
             return False
         tokens = zip(encoded.ids, encoded.sequence_ids, encoded.offsets, strict=True)
         return any(
             pair[1][start:end].strip() not in pair[0]
             for token, side, (start, end) in tokens
-            if token == self._format.unknown_id and side == 1
+            if token == self.text_format.unknown_id and side == 1
         )
 
 

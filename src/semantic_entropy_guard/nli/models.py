@@ -38,12 +38,12 @@ class Models:
         if not nli or not isinstance(nli, str | os.PathLike | Judge):
             raise SetupError(
                 "nli must be a model's name, a folder, a server's URL, or an object with a "
-                f"judge(pairs) method such as LLMJudge(llm), not {_name(nli)!r}."
+                f"judge(pairs) method such as LLMJudge(llm), not {name_of(nli)!r}."
             )
         if embedder == "" or not isinstance(embedder, str | os.PathLike | Embedder | None):
             raise SetupError(
                 "embedder must be a model's name, a folder, a server's URL, an object with an "
-                f"embed(texts) method, or None, not {_name(embedder)!r}."
+                f"embed(texts) method, or None, not {name_of(embedder)!r}."
             )
         self._nli, self._embedder, self._max_seconds = _served(nli), _served(embedder), max_seconds
         if isinstance(self._nli, Server) and isinstance(embedder, _DefaultName):
@@ -64,7 +64,7 @@ class Models:
     def names(self) -> Names:
         """A served model goes by its own name too, so that it can move to another address."""
         served = self._required or self._served_names(Allowance(self._max_seconds))
-        local = {"nli": _name(self._nli), "embedder": _name(self._embedder)}
+        local = {"nli": name_of(self._nli), "embedder": name_of(self._embedder)}
         return local | {role: served.get(role) for role in self.servers}
 
     def calibrated_for(self, names: Mapping[str, str | None]) -> Models:
@@ -89,7 +89,9 @@ class Models:
                 )
         if isinstance(embedder, Server):
             embedder = RemoteModels(embedder, allowance) if served["embedder"] else None
-        return RemoteModels(nli, allowance) if isinstance(nli, Server) else nli, embedder
+        if isinstance(nli, Server):
+            return RemoteModels(nli, allowance, nli.last_info.has_verifier), embedder
+        return nli, embedder
 
     def _load_local(self) -> tuple[Judge | Server, Embedder | Server | None]:
         nli, embedder = self._nli, self._embedder
@@ -111,6 +113,8 @@ class Models:
                 names[role] = info.embedder_id
             elif set(info.model_type) <= {"classifier" if role == "nli" else "embedding"}:
                 names[role] = info.model_id
+                if role == "nli" and info.model_id == DEFAULT_NLI and not info.has_verifier:
+                    names[role] = f"{DEFAULT_NLI} without the verifier"  # its risks differ
             else:
                 raise SetupError(
                     f"{role}={server.url!r} can't work: that server has {info.model_id!r}, "
@@ -148,7 +152,7 @@ def _warn_of_no_embedder(url: str) -> None:
     )
 
 
-def _name(model: object) -> str | None:
+def name_of(model: object) -> str | None:
     if isinstance(model, str | os.PathLike):
         return str(os.fspath(model))
     return None if model is None else str(getattr(model, "name", None) or type(model).__name__)

@@ -40,7 +40,8 @@ class _Stock(nn.Module):
             and getattr(model.config, "type_vocab_size", 2) > 1
         )
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor
+    ) -> tuple[Tensor, ...]:
         segments = {"token_type_ids": token_type_ids} if self.has_segments else {}
-        logits: Tensor = self.model(input_ids, attention_mask=attention_mask, **segments).logits
-        return logits
+        return (self.model(input_ids, attention_mask=attention_mask, **segments).logits,)

@@ -28,6 +28,7 @@ class RemoteModels:
 
     server: Server
     allowance: Allowance
+    has_verifier: bool = False
 
     def judge(self, pairs: Sequence[Pair]) -> Rows:
         try:

@@ -21,6 +21,7 @@ class Info(BaseModel, frozen=True):
     max_client_batch_size: int = Field(default=32, ge=1)
     max_input_length: int = 512
     embedder_id: str | None = None  # ours alone: a TEI server has only one model
+    has_verifier: bool = False  # ours alone too
 
 
 def read_token(given: str | None = None) -> str | None:

@@ -19,12 +19,17 @@ class TorchBackend:
 
     def logits(self, tokens: Tokens) -> NDArray[np.float32]:
         try:
-            with torch.inference_mode():
-                logits = self._network(*torch.from_numpy(tokens).to(self._device))
-            return np.asarray(logits.float().cpu())
+            return np.asarray(self._run(tokens)[0].float().cpu())
         except RuntimeError as error:  # MPS has no error type of its own for this
             if "out of memory" not in str(error) or tokens.shape[1] == 1:
                 raise
         # Out here, because the exception kept the failed batch's memory alive.
         self.max_batch_tokens = min(self.max_batch_tokens, tokens[0].size // 2)
         return np.concatenate([self.logits(half) for half in np.array_split(tokens, 2, axis=1)])
+
+    def outputs(self, tokens: Tokens) -> list[NDArray[np.float32]]:
+        return [np.asarray(output.float().cpu()) for output in self._run(tokens)]
+
+    @torch.inference_mode()
+    def _run(self, tokens: Tokens) -> tuple[torch.Tensor, ...]:
+        return tuple(self._network(*torch.from_numpy(tokens).to(self._device)))

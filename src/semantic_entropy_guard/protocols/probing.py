@@ -4,17 +4,16 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from semantic_entropy_guard.calibration.quality import auroc, risk_coverage
-from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.protocols import probes
 from semantic_entropy_guard.protocols.cells import require_skill
 from semantic_entropy_guard.protocols.figures import Layers, Probe, Signal
 from semantic_entropy_guard.protocols.subject import Subject
-from semantic_entropy_guard.protocols.world import Questions, notes_of, opening, question_about
+from semantic_entropy_guard.protocols.world import Questions, notes_of, opening
 from semantic_entropy_guard.rag.estimate.estimates import Floats
 from semantic_entropy_guard.rag.run.progress import Display
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.evidence import Evidence
+from semantic_entropy_guard.verifier.judged import JudgeVerifier
 
 CUT_TO = 4  # notes, so that even a faultless reader has wrong answers to rank
 RANKED = 256  # questions, since each costs a pass of the NLI model
@@ -70,9 +69,7 @@ def _signals(
         for row, person in enumerate(questions.asked[:count]):
             notes = notes_of([subject.things[thing] for thing in questions.things[row]], CUT_TO)
             claim = f"{opening(person)} {subject.things[answers[row]]}."
-            case = Case(question_about(person), Generation(claim), (notes,))
-            if grounding := Evidence(case, claim, comparer).ground([claim])[0]:
-                ungrounded[row] -= grounding.entailment
+            ungrounded[row] = JudgeVerifier(comparer).read([notes], [claim])[0].unsupported
             advance()
     risks["grounding"] = ungrounded
 

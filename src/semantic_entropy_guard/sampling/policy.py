@@ -18,7 +18,7 @@ HOT_TEMPERATURES = (1.0, 0.9, 1.0, 0.95, 1.0)
 ROUNDS = (3, 6, 10)
 # After that many samples, the decision is open while the odds of a wrong answer are within this
 # factor of the threshold's odds.
-_OPEN_ODDS_RATIO = {3: 2.0, 6: 1.4}
+_OPEN_ODDS_RATIO = {3: 2.6, 6: 1.4}
 
 
 @dataclass(frozen=True, kw_only=True)

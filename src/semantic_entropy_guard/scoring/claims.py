@@ -1,71 +1,62 @@
-"""Splits a long answer into the sentences to check, and finds what each one leans on."""
+"""Splits an answer into claims: its sentences, and the cells of its tables. None is left out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from semantic_entropy_guard.scoring.job import Job
-from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.text.normalise import plain
-from semantic_entropy_guard.text.parsed import ParsedText
-from semantic_entropy_guard.text.questions import says_yes
 from semantic_entropy_guard.text.sentences import Span, sentence_spans
-from semantic_entropy_guard.text.statement import refers_back
-from semantic_entropy_guard.text.words import word_count
+from semantic_entropy_guard.text.statements import labelled
+from semantic_entropy_guard.text.tables import Table, markdown_tables
 
-_LONG_FROM_WORDS = 15
-_LONG_WITHOUT_EVIDENCE = {1: 40, 2: 30}  # words, by the number of sentences
-_LEAD_IN = re.compile(r"(?:here|below|these are)\b[^,]{0,80}:|(?:[^\s\d]+ ){0,3}[^\s\d]+:", re.I)
-_BULLET = re.compile(r"[ \t]*+(?:[-*•]|\d{1,2}[.)])[ \t]")
-_MAX_HEADING_WORDS = 15
-_MAX_SENTENCES = 500
+_EMPHASIS = re.compile(r"\*{2,3}|`+")
 
 
-def claim_spans(job: Job) -> list[Span]:
-    """The sentences to check, or none if the answer is short enough to be judged whole."""
-    answer = job.answer
-    spans = [s for s in sentence_spans(answer) if _asserts(answer[slice(*s)], job.case.question)]
-    if len(spans) > _MAX_SENTENCES:
-        raise ValueError(f"an answer may have {_MAX_SENTENCES} sentences, not {len(spans)}")
-    words = sum(word_count(answer[start:end]) for start, end in spans)
-    # A full sentence stands without its question, and evidence can judge it however it is worded.
-    is_short = words < _LONG_WITHOUT_EVIDENCE.get(len(spans), 0) and not job.evidence.is_binding
-    if is_short or words < _LONG_FROM_WORDS:
-        return []
-    first = answer[slice(*spans[0])]
-    if len(spans) > 1 and word_count(first) == 1 and says_yes(first) is not None:
-        spans[:2] = [(spans[0][0], spans[1][1])]  # alone, "Yes." is nothing to judge
-    return spans
+@dataclass(frozen=True)
+class ClaimText:
+    """`text` is what the models read: a lead, such as a cell's row and column, and the span."""
+
+    text: str
+    span: Span
+
+    @property
+    def lead(self) -> int:
+        return len(self.text) - (self.span[1] - self.span[0])
+
+    def in_answer(self, part: Span) -> Span:
+        """Where a part of the text stands in the answer. The lead stands for the whole span."""
+        shift = self.span[0] - self.lead
+        if part[1] <= self.lead:
+            return self.span
+        return max(part[0] + shift, self.span[0]), min(part[1] + shift, self.span[1])
 
 
-def antecedents(answer: str, spans: Sequence[Span], claims: Sequence[ParsedText]) -> Iterator[str]:
-    """For each sentence, its list's heading or the sentence that "it" refers to, or nothing."""
-    subject = ""
-    for (start, _), claim in zip(spans, claims, strict=True):
-        if refers_back(claim.text) and subject:
-            yield subject if claim.key_terms else ""
-        else:
-            yield _heading(answer[:start].split("\n"))
-            subject = claim.text
+def split_claims(answer: str) -> list[ClaimText]:
+    # Markup becomes spaces and lone surrogates become "?", so that every character keeps its place.
+    text = _EMPHASIS.sub(lambda mark: " " * len(mark[0]), answer.encode(errors="replace").decode())
+    claims, position = [], 0
+    for table in markdown_tables(text):
+        claims += [*_sentences(text, position, table.span[0]), *_cells(table)]
+        position = table.span[1]
+    claims += _sentences(text, position, len(text))
+    return claims or [ClaimText(text, (0, len(text)))]
 
 
-def _heading(lines: Sequence[str]) -> str:
-    """What introduces the list whose item begins on the last of these lines."""
-    if not (item := _BULLET.match(lines[-1])):
-        return ""
-    for line in reversed(lines[:-1]):
-        bullet = _BULLET.match(line)
-        if line.strip() and not (bullet and _indent(line) >= _indent(item[0])):
-            text = plain(line[bullet.end() if bullet else 0 :]).strip("#: ")
-            is_heading = bullet or line.startswith("#") or line.rstrip().endswith((":", "**"))
-            return f"{text}:" if is_heading and word_count(text) <= _MAX_HEADING_WORDS else ""
-    return ""
+def _sentences(text: str, start: int, end: int) -> Iterator[ClaimText]:
+    for first, last in sentence_spans(text[start:end]):
+        yield ClaimText(text[start + first : start + last], (start + first, start + last))
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _asserts(sentence: str, question: str) -> bool:
-    if not word_count(sentence) or _LEAD_IN.fullmatch(plain(sentence)):
-        return False
-    return not asserts_nothing(sentence, question)
+def _cells(table: Table) -> list[ClaimText]:
+    header, *rows = table.rows
+    claims, read = [], set()
+    for name, *cells in filter(None, rows):
+        row = labelled(header[0].text if header else "", name.text)
+        filled = [(column, cell) for column, cell in enumerate(cells, 1) if cell.text]
+        for column, cell in filled:
+            label = header[column].text if column < len(header) else ""
+            claims.append(ClaimText(f"{row}; {labelled(label, cell.text)}", cell.span))
+            read |= {0, column}
+        if not filled and name.text:
+            claims.append(ClaimText(row, name.span))
+    unread = (cell for column, cell in enumerate(header) if cell.text and column not in read)
+    return [*(ClaimText(cell.text, cell.span) for cell in unread), *claims]

@@ -7,19 +7,9 @@ import numpy as np
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, Pair
 from semantic_entropy_guard.scoring import prefilter
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.assertions import asserts_nothing
+from semantic_entropy_guard.text.normalise import in_context
 from semantic_entropy_guard.text.parsed import ParsedText
-
-_MAX_QUESTION_LENGTH = 400  # more would drown a short answer
-
-
-def in_context(question: str, answer: str) -> str:
-    """An answer as the judge reads it. A long question keeps its start and its end."""
-    question = plain(question)
-    if len(question) > _MAX_QUESTION_LENGTH:
-        question = f"{question[:100]} ... {question[100 - _MAX_QUESTION_LENGTH :]}"
-    return f"{question} {plain(answer)}".strip()
 
 
 class Meanings:

@@ -11,12 +11,13 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.nli.writer import LLMError, Writer, quoted
 from semantic_entropy_guard.sampling.policy import enough_samples
 from semantic_entropy_guard.scoring.assessment import Assessment
+from semantic_entropy_guard.scoring.claims import split_claims
 from semantic_entropy_guard.scoring.job import Job
-from semantic_entropy_guard.scoring.long import LongAnswer
-from semantic_entropy_guard.scoring.whole import WholeAnswer
+from semantic_entropy_guard.scoring.prose import ProseAnswer
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.sentences import Span
 from semantic_entropy_guard.verdict import Claim
+from semantic_entropy_guard.verifier.index import evidence_index
 
 MAX_CALLS = 300  # for one answer, before retries
 _QUESTIONS_A_FACT, _ANSWERS_A_QUESTION = 2, 3
@@ -57,11 +58,13 @@ class _Fact:
 class Factoids:
     """Adds to the sentence method, so nothing that the LLM writes can lower a sentence's risk."""
 
-    def __init__(self, job: Job, spans: Sequence[Span], writer: Writer, deadline: float) -> None:
+    def __init__(
+        self, job: Job, prose: ProseAnswer, spans: Sequence[Span], writer: Writer, deadline: float
+    ) -> None:
         self._job, self._spans, self._writer, self._deadline = job, spans, writer, deadline
         self._facts = self._extract()
         self._answers = self._ask([q for fact in self._facts for q, _ in fact.questions])
-        self._sentences = LongAnswer(job, spans)
+        self._sentences = prose
 
     def assess(self, samples: Sequence[str]) -> Assessment:
         found = self._sentences.assess(samples)
@@ -85,13 +88,13 @@ class Factoids:
         for question, expected in fact.questions:
             asked = Job(Case(question, Generation(expected)), job.comparer, job.risk_model)
             answers = self._answers[question]
-            found.append(WholeAnswer(asked).assess(answers))
+            found.append(ProseAnswer(asked, split_claims(expected), whole=True).assess(answers))
             others += [answers[group[0] - 1] for group in found[-1].groups[1:]]
         return Claim(
             text=fact.text,
             span=(fact.span[0] + job.offset, fact.span[1] + job.offset),
             risk=fmean(one.risk for one in found),
-            support=fmean(one.support for one in found),
+            support=fmean(one.support or 0 for one in found),
             alternatives=tuple(dict.fromkeys(others)),
         )
 
@@ -113,9 +116,10 @@ class Factoids:
 
     def _ask(self, questions: Sequence[str]) -> dict[str, Sequence[str]]:
         """The answer is not in these prompts, or the model would only read it back."""
-        source, prompts = self._job.evidence.source, {}
+        case, prompts = self._job.case, {}
+        index = evidence_index((*case.evidence, *case.prompt_text))
         for question in questions:
-            excerpt = source.excerpt(ParsedText(question), _EVIDENCE_WORDS)
+            excerpt = index.excerpt([question], _EVIDENCE_WORDS)
             prompts[question] = _ANSWER.format(
                 evidence=f"The evidence: {quoted(excerpt)}\n" if excerpt else "",
                 topic=quoted(self._job.case.question),

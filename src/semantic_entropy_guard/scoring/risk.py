@@ -1,52 +1,50 @@
-"""The risk models: logistic regressions over a few named signals, each from 0 to 1."""
+"""The risk model: one logistic regression from a claim's signals to the chance that it is wrong."""
 
 import hashlib
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 
 Signals = Mapping[str, float]
-Weights = Mapping[str, Mapping[str, float]]  # by kind of text, then by signal
 
-# Findings that are too rare in labelled data to fit, and enough on their own. Each sets a least
-# risk. A figure that no sample has gets one low enough for more samples to be drawn.
-_DECISIVE = {
-    "refuted": 0.75,
-    "invented": 0.75,
-    "outvoted": 0.75,
-    "wrong_kind": 0.75,
-    "invented_figure": 0.6,
-}
-# A digest of what the rules make of some fixed answers, which tests/scoring/test_fingerprint.py
-# keeps true. It is part of the fingerprint, so a change of rules voids saved calibrations.
-RULES = "0c37014e632e"
-OUTVOTED = 0.7  # the samples' mean contradiction, above which they outvote the answer
-UNBACKED = 0.2  # the evidence's entailment, below which what it never mentions is invented
+# A digest of the signals of some fixed answers, which tests/scoring/test_fingerprint.py keeps true.
+# It is part of the fingerprint, so a change in how they are worked out voids saved calibrations.
+SIGNALS_DIGEST = "a2df29b015b0"
+_WEIGHTS = files("semantic_entropy_guard") / "weights"
+_SUREST = 0.002
 
 
 @dataclass(frozen=True)
 class RiskModel:
-    """Every signal is a reason for doubt, so no weight but a `base` is negative."""
+    """Every signal is a reason for doubt, so only the weights named `base` can be negative."""
 
-    weights: Weights = field(
-        default_factory=lambda: json.loads(files(__package__).joinpath("risk.json").read_bytes())
+    weights: Mapping[str, float] = field(
+        default_factory=lambda: json.loads((_WEIGHTS / "risk.json").read_bytes())
     )
 
     @property
     def fingerprint(self) -> str:
-        text = json.dumps([self.weights, _DECISIVE, RULES], sort_keys=True)
+        text = json.dumps([self.weights, SIGNALS_DIGEST, _trained_models()], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
-    def risk(self, kind: str, signals: Signals) -> float:
-        weights = self.weights[kind]
-        log_odds = weights["base"] + sum(weights.get(n, 0.0) * x for n, x in signals.items())
-        floors = [floor for name, floor in _DECISIVE.items() if signals.get(name)]
-        return max([1 / (1 + math.exp(-log_odds)), *floors])
+    def risk(self, signals: Signals) -> float:
+        return 1 / (1 + math.exp(-sum(self.weights.get(n, 0.0) * x for n, x in signals.items())))
+
+
+def log_odds(probability: float) -> float:
+    clipped = min(max(probability, _SUREST), 1 - _SUREST)
+    return math.log(clipped / (1 - clipped))
 
 
 def doubt(probability: float) -> float:
     """From 0 for a certainty to 1 for an impossibility, evenly spaced in log-odds."""
-    clipped = min(max(probability, 0.002), 0.998)
-    return 0.5 - math.log(clipped / (1 - clipped)) / (2 * math.log(499))
+    return (1 + log_odds(probability) / log_odds(0)) / 2
+
+
+@cache
+def _trained_models() -> dict[str, str]:
+    trained = (file for file in _WEIGHTS.iterdir() if file.name.endswith(".safetensors"))
+    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in trained}

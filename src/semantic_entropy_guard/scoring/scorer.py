@@ -9,16 +9,16 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.writer import Writer
 from semantic_entropy_guard.scoring.assessment import Assessment
-from semantic_entropy_guard.scoring.claims import claim_spans
+from semantic_entropy_guard.scoring.claims import split_claims
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.factoids import Factoids
 from semantic_entropy_guard.scoring.fields.parsing import read_answer
 from semantic_entropy_guard.scoring.fields.structured import StructuredAnswer
 from semantic_entropy_guard.scoring.job import Job
-from semantic_entropy_guard.scoring.long import LongAnswer
+from semantic_entropy_guard.scoring.prose import ProseAnswer
 from semantic_entropy_guard.scoring.risk import RiskModel
-from semantic_entropy_guard.scoring.whole import WholeAnswer
 from semantic_entropy_guard.verdict import Usage
+from semantic_entropy_guard.verifier.choice import VerifierChoice
 
 # In characters. Past these an answer is `unverified` at once, not after minutes.
 MAX_ANSWER_LENGTH = 50_000
@@ -35,6 +35,7 @@ class Scoring:
     """The settings for scoring, shared by all of a guard's requests."""
 
     models: Models
+    verifier: VerifierChoice = field(default_factory=VerifierChoice)
     whole_texts: bool = False  # as the textbook rule has it, however long the answer
     factoids: Writer | None = None
     risk_model: RiskModel = field(default_factory=RiskModel)
@@ -44,10 +45,13 @@ class Scoring:
     def fingerprint(self) -> str:
         """Differs between settings whose risks can't be compared."""
         factoids = f"-factoids:{self.factoids.name}" if self.factoids else ""
-        return self.risk_model.fingerprint + factoids
+        verifier = f"-verifier:{self.verifier.name}" if self.verifier.name else ""
+        return self.risk_model.fingerprint + factoids + verifier
 
     def open(self, case: Case) -> Scorer:
-        return Scorer(self, Job(case, Comparer(*self.models.load()), self.risk_model))
+        judge, embedder = self.models.load()
+        verifier = self.verifier.load(judge)
+        return Scorer(self, Job(case, Comparer(judge, embedder), self.risk_model, verifier))
 
 
 class Scorer:
@@ -74,15 +78,16 @@ class Scorer:
     def _choose(self) -> Method:
         job = self._job
         if self._scoring.whole_texts:
-            return WholeAnswer(job)
+            return ProseAnswer(job, split_claims(job.answer), whole=True)
         data = read_answer(job.answer, expected=job.case.schema is not None)
         if data is not None:
             return StructuredAnswer(job, data)
-        if not (spans := claim_spans(job)):
-            return WholeAnswer(job)
-        if self._scoring.factoids:
-            return Factoids(job, spans, self._scoring.factoids, self._deadline)
-        return LongAnswer(job, spans)
+        claims = split_claims(job.answer)
+        prose = ProseAnswer(job, claims)
+        if self._scoring.factoids and not prose.is_whole:
+            spans = [claims[number].span for number in prose.asserting]
+            return Factoids(job, prose, spans, self._scoring.factoids, self._deadline)
+        return prose
 
 
 def _require_within(what: str, length: int, limit: int) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import hmac
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -18,11 +19,14 @@ from semantic_entropy_guard.nli.batching import Rows
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.nli.tei import MAX_REQUEST_BYTES
 from semantic_entropy_guard.serving.lane import Lane, Room
-from semantic_entropy_guard.serving.messages import LABELS, Embed, Predict, Refusal, parse
+from semantic_entropy_guard.serving.messages import LABELS, Embed, Predict, Refusal, Verify, parse
 from semantic_entropy_guard.serving.metrics import Metrics
+from semantic_entropy_guard.verifier.choice import trained_verifier
+from semantic_entropy_guard.verifier.protocol import MAX_CLAIMS, Verifier
 
 DEFAULT_MAX_QUEUE = 1024
 MAX_BATCH = 256
+_INPUTS_AN_ANSWER = 8
 _UPLOAD_SECONDS = 30
 _CLIENT_LEFT = 499  # nginx's status for it; only the metrics see this one
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
@@ -36,6 +40,7 @@ def create_app(models: Models, token: str | None, max_queue: int = DEFAULT_MAX_Q
     # Plain routes: FastAPI's own parsing would read a body before its size or sender is known.
     app.add_route("/predict", service.route("/predict", service.predict), ["POST"])
     app.add_route("/embed", service.route("/embed", service.embed), ["POST"])
+    app.add_route("/verify", service.route("/verify", service.verify), ["POST"])
     app.add_route("/info", service.route("/info", service.info), ["GET"])
     app.add_route("/metrics", service.route("/metrics", service.metrics), ["GET"])
     app.add_route("/health", _health, ["GET"])
@@ -55,7 +60,15 @@ class _Service:
         self._embedder = (
             None if embedder is None else Lane("/embed", embedder.embed, max_queue, self._metrics)
         )
+        # An answer takes as long as a batch of pairs, so answers aren't merged, and fewer may wait.
+        verifier, answers = trained_verifier(judge), max(max_queue // _INPUTS_AN_ANSWER, 1)
+        self._verifier = (
+            None
+            if verifier is None
+            else Lane("/verify", partial(_verified, verifier), answers, self._metrics, max_merged=1)
+        )
         self._info = _described(models, judge, self._max_batch, max_queue)
+        self._info["has_verifier"] = verifier is not None
 
     def route(self, route: str, handle: Handler) -> Handler:
         async def endpoint(request: Request) -> Response:
@@ -81,6 +94,11 @@ class _Service:
             raise Refusal(424, "This server has no embedder.")
         return await self._infer(request, Embed, self._embedder)
 
+    async def verify(self, request: Request) -> Response:
+        if self._verifier is None:
+            raise Refusal(424, "The verifier was not trained for this server's NLI model.")
+        return await self._infer(request, Verify, self._verifier)
+
     async def info(self, request: Request) -> Response:
         return _json(self._info)
 
@@ -94,13 +112,18 @@ class _Service:
         ):
             raise Refusal(401, 'This server needs its token, as "Authorization: Bearer TOKEN".')
 
-    async def _infer[Parsed: (Predict, Embed)](
+    async def _infer[Parsed: (Predict, Embed, Verify)](
         self, request: Request, kind: type[Parsed], lane: Lane
     ) -> Response:
         with ExitStack() as held:
-            parsed = parse(kind, await _body(request, lane.bytes, held), self._max_batch)
+            max_inputs = MAX_CLAIMS if kind is Verify else self._max_batch
+            parsed = parse(kind, await _body(request, lane.bytes, held), max_inputs)
             rows = await _while_connected(request, lane.run(parsed.items()))
         return _json(parsed.answer(rows))
+
+
+def _verified(verifier: Verifier, answers: Sequence[Verify]) -> list[Any]:
+    return [verifier.verify(one.question, one.evidence, one.inputs) for one in answers]
 
 
 async def _body(request: Request, room: Room, held: ExitStack) -> bytes:
@@ -161,7 +184,7 @@ async def _health(request: Request) -> Response:
 
 
 async def _no_such_route(request: Request, error: Any) -> Response:
-    routes = "POST /predict, POST /embed, GET /info, GET /health and GET /metrics"
+    routes = "POST /predict, POST /embed, POST /verify, GET /info, GET /health and GET /metrics"
     refusal = Refusal(error.status_code, f"{error.detail}. The routes are {routes}.")
     return _json(refusal.body(), refusal.status)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from semantic_entropy_guard.nli.batching import Batcher, Rows
+from semantic_entropy_guard.nli.batching import MAX_MERGED, Batcher, Rows
 from semantic_entropy_guard.nli.tei import MAX_REQUEST_BYTES
 from semantic_entropy_guard.serving.messages import Refusal
 from semantic_entropy_guard.serving.metrics import Metrics
@@ -43,11 +43,12 @@ class Lane:
         model: Callable[[Sequence[Any]], ArrayLike],
         max_queue: int,
         metrics: Metrics,
+        max_merged: int = MAX_MERGED,
     ) -> None:
         self.bytes = Room(max(max_queue * _BYTES_AN_INPUT, 2 * MAX_REQUEST_BYTES))
         self._inputs = Room(max_queue)
         self._model, self._batches = model, metrics.batches.labels(route)
-        self._batcher = Batcher(self._run_merged)
+        self._batcher = Batcher(self._run_merged, max_merged)
         self._thread = ThreadPoolExecutor(1, "seguard-model")
         metrics.queued.labels(route).set_function(lambda: self._inputs.taken)
 
@@ -70,7 +71,7 @@ class Lane:
 
     def _run_merged(self, items: Sequence[Any]) -> Rows:
         self._batches.observe(len(items))
-        rows = np.asarray(self._model(items), np.float32)
-        if len(rows) != len(items) or not np.isfinite(rows).all():
+        rows = np.asarray(self._model(items))
+        if len(rows) != len(items) or not (rows.dtype == object or np.isfinite(rows).all()):
             raise ArithmeticError("it did not give finite numbers for each input")
         return rows

@@ -58,13 +58,30 @@ class Embed(BaseModel):
         return rows.tolist()
 
 
+class Verify(BaseModel):
+    """Ours alone. `inputs` are the claims of one answer."""
+
+    question: str = ""
+    evidence: list[str]
+    inputs: list[str]
+
+    def items(self) -> Sequence[Verify]:
+        return [self] if self.inputs else []
+
+    def answer(self, rows: Rows) -> Any:
+        return rows[0].tolist()
+
+
 _INPUTS = {
+    Verify: "a list of strings",
     Predict: "[premise, hypothesis], or a list of such pairs of strings",
     Embed: "a string, or a list of strings",
 }
 
 
-def parse[Parsed: (Predict, Embed)](kind: type[Parsed], body: bytes, max_inputs: int) -> Parsed:
+def parse[Parsed: (Predict, Embed, Verify)](
+    kind: type[Parsed], body: bytes, max_inputs: int
+) -> Parsed:
     """No refusal quotes the request."""
     try:
         content = from_json(body)

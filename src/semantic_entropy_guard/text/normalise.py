@@ -24,6 +24,7 @@ _NUMBER_AND_NOUN = re.compile(  # "a thirty-day trial"
 _MINUS = re.compile(r"\b(?:minus|negative) (?=\d)", re.IGNORECASE)
 _OPENING = re.compile(r"\A(?:[\"' ]|the )++", re.IGNORECASE)
 FLAG = r"(?<!\S)-[A-Za-z]\b"
+_MAX_QUESTION_LENGTH = 400  # more would drown a short answer
 _CASED = re.compile(rf"((?<=\d) ?(?:[mMpP][a-zA-Z]{{0,3}}|[kKgGtT]?[bB](?:ps)?)\b|{FLAG})")
 
 
@@ -32,6 +33,14 @@ def plain(text: str) -> str:
     text = text.encode(errors="replace").decode()  # a lone surrogate would break the libraries
     text = unicodedata.normalize("NFC", text).translate(_LOOK_ALIKES)
     return " ".join(_EMPHASIS.sub(r"\2", " ".join(text.split())).split())
+
+
+def in_context(question: str, answer: str) -> str:
+    """An answer as the judge reads it. A long question keeps its start and its end."""
+    question = plain(question)
+    if len(question) > _MAX_QUESTION_LENGTH:
+        question = f"{question[:100]} ... {question[100 - _MAX_QUESTION_LENGTH :]}"
+    return f"{question} {plain(answer)}".strip()
 
 
 def with_digits(text: str) -> str:

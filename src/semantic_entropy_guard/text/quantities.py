@@ -73,8 +73,8 @@ class Figures:
         self._words = {(word.casefold(), mark) for word, mark in _MARKED_WORD.findall(text)}
         # Emoji beside words are decoration; alone, they are the answer.
         kinds = ("Sm",) if self._words or self.quantities else ("Sm", "Sc", "So")
-        self._symbols = {symbol for symbol in set(text) if unicodedata.category(symbol) in kinds}
-        self._symbols.update(_OPERATOR.findall(text))
+        self.symbols = {symbol for symbol in set(text) if unicodedata.category(symbol) in kinds}
+        self.symbols.update(_OPERATOR.findall(text))
 
     @property
     def wording(self) -> str:
@@ -104,7 +104,7 @@ class Figures:
         only_theirs = {word for word, _ in other._words - self._words}
         return bool(
             only_mine & only_theirs  # the same word with another mark: C, C++, C#
-            or (self._symbols - other._symbols and other._symbols - self._symbols)
+            or (self.symbols - other.symbols and other.symbols - self.symbols)
             or (self.addresses - other.addresses and other.addresses - self.addresses)
             or (self.unsourced(other) and other.unsourced(self))
         )

@@ -7,7 +7,7 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker, HeadStart
 from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.sampling.resampler import Resampler
-from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.assertions import asserts_nothing
 from semantic_entropy_guard.trace.events import ModelRun
 from semantic_entropy_guard.trace.provenance import Answer
 from semantic_entropy_guard.verdict import Status, Verdict

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 Kind = Literal["NLI model", "embedding model"]
 MODEL_FILE = "model.onnx"
 UNSUITABLE = 3  # the export's exit status where trying again would be no use
-RECIPE = 2  # raise it when a change to the export should reach existing caches
+RECIPE = 3  # raise it when a change to the export should reach existing caches
 
 
 class NoFastPath(Exception):

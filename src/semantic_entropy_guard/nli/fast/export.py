@@ -38,7 +38,7 @@ def prepare_judge(name: str, precision: str, folder: Path) -> None:
     """Write the model, and fail if its results stray from PyTorch's."""
     text_format, network = TextFormat.of_judge(name), load_network(name)
     tokens = _tokens(text_format, [(premise, claim) for premise in _TEXTS for claim in _TEXTS])
-    expected = np.asarray(network(*torch.from_numpy(tokens)).softmax(-1))
+    expected = np.asarray(network(*torch.from_numpy(tokens))[0].softmax(-1))
     _export(network, text_format, tokens, precision, folder)
     del network
     gc.collect()

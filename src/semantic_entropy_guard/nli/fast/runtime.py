@@ -29,8 +29,11 @@ class OnnxBackend:
         self.description = f"ONNX Runtime on cpu, {precision}"
 
     def logits(self, tokens: Tokens) -> NDArray[np.float32]:
+        return self.outputs(tokens)[0]
+
+    def outputs(self, tokens: Tokens) -> list[NDArray[np.float32]]:
         feed = {n: array for n, array in zip(INPUT_NAMES, tokens, strict=True) if n in self._used}
-        return np.asarray(self._session().run(None, feed)[0])
+        return list(self._session().run(None, feed))
 
 
 def _open(path: Path) -> Any:

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from semantic_entropy_guard.nli.protocol import ENTAILMENT, Pair
-from semantic_entropy_guard.scoring.clustering import in_context
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.text.declined import asserts_nothing
-from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.assertions import asserts_nothing
+from semantic_entropy_guard.text.normalise import in_context, plain
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import WORD, content_words, share_found
 

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from semantic_entropy_guard.case import Case, Generation, Passage
-from semantic_entropy_guard.scoring.clustering import in_context
+from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.evidence import Evidence
 from semantic_entropy_guard.text.sentences import sentences
-from semantic_entropy_guard.text.statement import stands_alone, statement
+from semantic_entropy_guard.verifier.judged import JudgeVerifier
 
 _CITATION = re.compile(r" ?\[([^\[\]\n]{1,200})\]")
 _AFTER_THE_STOP = re.compile(rf"([.!?])((?:{_CITATION.pattern})+)")
@@ -41,8 +39,5 @@ def _labelled(label: str, shown: Sequence[Passage], prompt: str) -> list[Passage
 
 
 def _backs(cited: Sequence[Passage], question: str, claim: str, comparer: Comparer) -> bool:
-    case = Case(question, Generation(claim), tuple(passage.shown for passage in cited))
-    if not stands_alone(claim):
-        claim = statement(question, claim) or in_context(question, claim)
-    (grounding,) = Evidence(case, claim, comparer).ground([claim])
-    return grounding is not None and grounding.entailment > 0.5
+    (reading,) = JudgeVerifier(comparer).verify(question, [p.shown for p in cited], [claim])
+    return reading.unsupported < 0.5

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
-from semantic_entropy_guard.scoring.evidence import Evidence, Grounding
 from semantic_entropy_guard.scoring.fields import arithmetic
 from semantic_entropy_guard.scoring.fields.comparison import (
     CLASSES,
@@ -15,12 +14,12 @@ from semantic_entropy_guard.scoring.fields.comparison import (
 )
 from semantic_entropy_guard.scoring.fields.derived import OPINIONS, DerivedValues
 from semantic_entropy_guard.scoring.fields.document import Document
+from semantic_entropy_guard.scoring.fields.grounding import Grounder, Grounding
 from semantic_entropy_guard.scoring.fields.misplaced import misplaced
 from semantic_entropy_guard.scoring.fields.place import word_set
 from semantic_entropy_guard.scoring.fields.source import source_document
 from semantic_entropy_guard.scoring.fields.values import Kind, is_id_by_name
 from semantic_entropy_guard.scoring.job import Job
-from semantic_entropy_guard.scoring.risk import UNBACKED
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import content_words, share_found
 
@@ -29,7 +28,7 @@ _COMPOSED = word_set(
     notes suggestion suggestions suggested recommendation recommendations advice reply response
     message question questions translation translated query next"""
 )
-_STATEMENT_WORDS = 4
+_STATEMENT_WORDS, _UNBACKED = 4, 0.05
 # Contradiction, in every window. The judge is quick to call a terse label contradicted.
 _CLEARLY, _CLEARLY_FOR_A_LABEL = 0.95, 0.98
 
@@ -56,8 +55,10 @@ def backings(fields: Sequence[Field], job: Job) -> list[Backing | None]:
         if not found[index] and _is_for_the_judge(field)
     }
     require_judgeable(len(worded))
-    case = replace(job.case, evidence=document.passages, prompt_text=())
-    evidence = Evidence(case, job.answer, job.comparer)
+    evidence, whole = (
+        Grounder(document.passages, job.comparer),
+        ParsedText(" ".join(document.passages)),
+    )
     groundings = dict(zip(worded, evidence.ground(list(worded.values())), strict=True))
     derived = DerivedValues(fields, document)
     elsewhere = misplaced(list(compress(fields, found)), document, evidence)
@@ -72,7 +73,7 @@ def backings(fields: Sequence[Field], job: Job) -> list[Backing | None]:
         if field.value.kind in (Kind.NUMBER, Kind.DATE):
             return None if derived.explain(field) else _LACKING
         if grounding := groundings.get(index):
-            return _text_backing(field, grounding, evidence.source.whole, derived)
+            return _text_backing(field, grounding, whole, derived)
         return _LACKING if _is_copied_id(field) else None
 
     return [backing(index, field) for index, field in enumerate(fields)]
@@ -133,7 +134,7 @@ def _is_invented_text(field: Field, grounding: Grounding, document: ParsedText) 
     words = content_words(field.value.text)
     return (
         len(words) >= _STATEMENT_WORDS
-        and grounding.entailment < UNBACKED / 4
+        and grounding.entailment < _UNBACKED
         and share_found(words, document.words) <= 0.5
         and not field.place.is_named(CLASSES | OPINIONS | _COMPOSED)
     )

@@ -7,16 +7,16 @@ about values that there is already a reason to doubt.
 from collections import Counter
 from collections.abc import Sequence
 
-from semantic_entropy_guard.scoring.evidence import Evidence
 from semantic_entropy_guard.scoring.fields.comparison import MAX_JUDGED_FIELDS, Field
 from semantic_entropy_guard.scoring.fields.document import Document
+from semantic_entropy_guard.scoring.fields.grounding import Grounder
 from semantic_entropy_guard.scoring.fields.values import Kind
 
 _SMALL = 12  # two counts are often equal by chance
 _CLEARLY_FOR_ANY_NAME = 0.98
 
 
-def misplaced(fields: Sequence[Field], document: Document, evidence: Evidence) -> dict[str, str]:
+def misplaced(fields: Sequence[Field], document: Document, evidence: Grounder) -> dict[str, str]:
     """The paths of those, among fields that the document holds, each with what contradicts it."""
     fields = [field for field in fields if not field.place.is_in_list and _is_telling(field)]
     uses = Counter(field.value.key for field in fields)

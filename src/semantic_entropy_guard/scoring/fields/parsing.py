@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from semantic_entropy_guard.text.declined import asserts_nothing
+from semantic_entropy_guard.text.assertions import asserts_nothing
 from semantic_entropy_guard.text.words import word_count
 
 Data = dict[str, Any] | list[Any]

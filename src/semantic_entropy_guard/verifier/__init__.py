@@ -1,0 +1,1 @@
+"""Verifiers read an answer's claims against the evidence."""

@@ -1,0 +1,84 @@
+"""Trains the verifier: the head that ships, and those with which the benchmark holds rows out."""
+
+import sys
+
+import numpy as np
+from rich.progress import track
+from safetensors.numpy import load_file, save
+
+from semantic_entropy_guard.scoring.claims import split_claims
+from semantic_entropy_guard.verifier.head import Head
+from semantic_entropy_guard.verifier.index import EvidenceIndex
+from semantic_entropy_guard.verifier.tokens import read_tokens
+from semantic_entropy_guard.verifier.trained import WEIGHTS, signature
+from training import head, regression, sets
+from training.generated import generated_examples, short_answers
+from training.remembering import WORK, remembering_encoder, remembering_models
+
+FOLDS = 4
+HELD_OUT = WORK / "heads"
+WRITTEN = "written"
+# Made-up errors flatter, ExpertQA's labels are noisy, and SummEdits repeats a few documents.
+SET_WEIGHTS = {WRITTEN: 0.4, "ExpertQA": 0.5, "SummEdits": 0.4}
+
+
+def fold_of(row):
+    return sets.checksum(row["group"]) % FOLDS
+
+
+def source_of(name):
+    """RAGTruth's three tasks are left out together."""
+    return name.split()[0]
+
+
+def held_out(name):
+    """The weights that never saw "fold 0" to "fold 3", or a source such as "mtRAG"."""
+    return load_file(HELD_OUT / f"{name}.safetensors")
+
+
+def main(data):
+    rows = [(name, row) for name in sets.FITTED for row in sets.public_set(data, name)]
+    written = [row for row in sets.written_examples() if row["evidence"]]
+    rows += [(WRITTEN, row) for row in [*written, *short_answers(data)]]
+    rows += [("generated", row) for row in generated_examples(written)]
+    judge, encode = remembering_models()["nli"], remembering_encoder()
+    examples = [_example(judge, encode, *one) for one in track(rows, "Reading the answers")]
+    folds = np.array([fold_of(row) for _, row in rows])
+    sources = np.array([source_of(name) for name, _ in rows])
+    splits = {f"fold {fold}": folds != fold for fold in range(FOLDS)}
+    splits |= {source: sources != source for source in map(source_of, sets.FITTED)}
+    splits["nothing"] = np.ones(len(rows), bool)
+    heads = dict(zip(splits, head.train(examples, list(splits.values())), strict=True))
+
+    # A head is overconfident on its own rows, so each is calibrated on the folds' readings of them.
+    unseen = [
+        _for_calibration(example, Head(heads[f"fold {fold}"]))
+        for example, fold in zip(examples, folds, strict=True)
+    ]
+    HELD_OUT.mkdir(exist_ok=True)
+    for name, seen in splits.items():
+        fitted = regression.fit([unseen[n] for n in np.flatnonzero(seen)], [(None, None)] * 2, 0)
+        tensors = heads[name] | {"calibration": fitted, "signature": signature(judge)}
+        content = save({key: np.ascontiguousarray(t, np.float32) for key, t in tensors.items()})
+        (WEIGHTS if name == "nothing" else HELD_OUT / f"{name}.safetensors").write_bytes(content)
+
+
+def _example(judge, encode, name, row):
+    claims = split_claims(row["answer"])
+    index, texts = EvidenceIndex(row["evidence"]), [claim.text for claim in claims]
+    tokens = read_tokens(judge.text_format, encode, row["question"], index, texts)
+    labels = np.full(len(tokens.claim), 0 if row["correct"] else -1)
+    if spans := row.get("spans"):
+        places = (claims[n].in_answer(s) for n, s in zip(tokens.claim, tokens.span, strict=True))
+        labels[:] = [any(a < end and start < b for a, b in spans) for start, end in places]
+    return head.Example(tokens, labels, not row["correct"], SET_WEIGHTS.get(name, 1))
+
+
+def _for_calibration(example, reader):
+    log_odds = reader.log_odds(example.tokens)[1]
+    rows = np.stack([np.ones_like(log_odds), log_odds], axis=1)
+    return regression.Example(rows, example.wrong, example.weight)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

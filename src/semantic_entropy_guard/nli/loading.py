@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from huggingface_hub import constants
+
 from semantic_entropy_guard.errors import SetupError
 
 # transformers changes process-wide state, such as the default dtype, while it builds a model.
 _ONE_AT_A_TIME = threading.RLock()
+_DAY = 86_400
 
 
 @contextmanager
@@ -30,6 +33,8 @@ def naming(kind: str, name: str) -> Iterator[None]:
     """Turns any failure into a `SetupError` that names the model and the fix."""
     if name.startswith((".", "~", os.sep)) and not Path(name).is_dir():
         raise SetupError(f"Could not load the {kind} {name!r}: there is no such folder.")
+    # The hub's client overflows on a longer time-out, and people set one to mean "never".
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     try:
         yield
     except SetupError:

@@ -27,6 +27,16 @@ def _words(text):
     return {word.strip(".,!") for word in text.lower().split()}
 
 
+class ScriptedVerifier:
+    """Doubts each claim as much as `doubt` says: a number, or a function of the claim."""
+
+    def __init__(self, doubt):
+        self.doubt = doubt if callable(doubt) else lambda _: doubt
+
+    def verify(self, question, evidence, claims):
+        return list(map(self.doubt, claims))
+
+
 def scripted_guard(**settings):
     defaults = {"nli": ScriptedJudge(), "embedder": None}
     return semantic_entropy_guard.SemanticEntropyGuard(**defaults | settings)

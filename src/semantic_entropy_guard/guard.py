@@ -226,13 +226,13 @@ class SemanticEntropyGuard(GuardStep):
         *,
         question: str,
         answer: Any,
-        samples: Iterable[Any],
+        samples: Iterable[Any] | None = None,
         evidence: Iterable[Any] | str | None = None,
         answer_logprob: float | None = None,
         sample_logprobs: Iterable[float | None] | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Verdict:
-        """Judge an answer by samples that you already have, without drawing any."""
+        """Judge an answer by its evidence, by samples that you have, or both. It draws none."""
         case, generations = recorded_case(
             question=question,
             answer=answer,

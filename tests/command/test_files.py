@@ -117,7 +117,7 @@ def test_an_array_that_is_cut_short_keeps_the_rows_before_the_cut(read):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", "question,answer\nq,a\n", "No column is named samples"),
+        ("a.csv", "question,samples\nq,a\n", "No column is named answer"),
         ("a.csv", "question,answer,samples,Answer\n", "two columns named answer"),
         ("a.csv", "question,anwser,samples\n", "nearest line has question, anwser, samples"),
         ("a.csv", table().encode("utf-16"), "UTF-16"),

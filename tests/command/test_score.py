@@ -89,7 +89,7 @@ def test_log_probabilities_without_counts_are_used_only_when_declared(seguard, t
         (["score", "empty.jsonl"], "has no rows"),
         (["score", "."], "directory"),
         (["score", "answers.jsonl", "--max-risk", "5"], "max_risk must be a number from 0 to 1"),
-        (["score", "answers.jsonl", "--max-samples", "0"], "--max-samples"),
+        (["score", "answers.jsonl", "--max-samples", "-1"], "--max-samples"),
         (["score", "answers.jsonl", "--temperatures", "hot"], "--temperatures"),
         (["score", "answers.jsonl", "--calibration", "answers.jsonl"], "read the calibration"),
         (["score", "answers.jsonl", "--nli", "./no-model"], "no-model"),

@@ -236,7 +236,7 @@ def test_later_samples_are_drawn_side_by_side():
 )
 def test_batches_and_long_prompts_sample_afterwards(call, early, monkeypatch):
     guard, started = scripted_guard(), []
-    monkeypatch.setattr(type(guard.checker), "head_start", lambda _, resampler: started.append(1))
+    monkeypatch.setattr(type(guard.checker), "head_start", lambda *_, **__: started.append(1))
     call(guard.wrap(sure()))
     assert bool(started) == early
 

@@ -185,7 +185,8 @@ async def test_samples_start_alongside_the_call(method):
         async def acomplete(self, prompt, formatted=False, **kwargs):
             return await asyncio.to_thread(self.complete, prompt)
 
-    response = await call(scripted_guard().wrap(engine_of(Async(reply=reply))), method, QUESTION)
+    guard = scripted_guard(sampling=Sampling(min_calls=3))
+    response = await call(guard.wrap(engine_of(Async(reply=reply))), method, QUESTION)
     assert response.response == "30 days"
 
 
@@ -197,7 +198,8 @@ def test_a_long_prompt_is_sampled_afterwards():
         order.append(temperature)
         return "30 days"
 
-    scripted_guard().wrap(engine_of(Scripted(reply=reply), POLICY * 200)).query(QUESTION)
+    guard = scripted_guard(sampling=Sampling(min_calls=3))
+    guard.wrap(engine_of(Scripted(reply=reply), POLICY * 200)).query(QUESTION)
     assert (order[0], len(order)) == (0, 4)
 
 

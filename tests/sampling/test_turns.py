@@ -195,7 +195,7 @@ async def test_an_async_head_start_is_the_first_round():
 
     model = AsyncScripted(reply=reply)
     early, again = checker(), resampler(model)
-    head_start = early.ahead_start(again)
+    head_start = early.head_start(again, asyncio.get_running_loop())
     await asyncio.wait_for(with_answer.wait(), PATIENCE)
     verdict = await early.acheck(case(), again, head_start=head_start)
     assert (verdict.status, len(model.calls)) == ("passed", 3)

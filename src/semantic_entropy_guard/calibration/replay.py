@@ -15,8 +15,8 @@ class _WatchedPolicy(Policy):
 
     totals: list[int] = field(default_factory=list)
 
-    def next_round(self, asked: int, risk: float | None) -> tuple[float, ...]:
-        wanted = super().next_round(asked, risk)
+    def next_round(self, asked: int, risk: float | None, **known: bool) -> tuple[float, ...]:
+        wanted = super().next_round(asked, risk, **known)
         self.totals.append(asked + len(wanted))
         return wanted
 

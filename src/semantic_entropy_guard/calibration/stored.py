@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from os import PathLike
 
 from pydantic import BaseModel, Field
@@ -25,21 +26,27 @@ class PolicyRecord(BaseModel, frozen=True):
 
     temperatures: Sequence[float] | None
     max_calls: int | None
+    min_calls: int = 0
     fingerprint: str
 
     @classmethod
     def of(cls, policy: Policy) -> PolicyRecord:
         risks = [None, *((step + 0.5) / 200 for step in range(200))]
-        rounds = [policy.next_round(asked, risk) for asked in range(20) for risk in risks]
+        rounds = [
+            policy.next_round(asked, risk, rests_on_evidence=rests)
+            for asked, risk, rests in product(range(20), risks, (False, True))
+        ]
         return cls(
             temperatures=policy.temperatures,
             max_calls=policy.max_calls,
+            min_calls=policy.min_calls,
             fingerprint=hashlib.sha256(json.dumps(rounds).encode()).hexdigest()[:12],
         )
 
     def __str__(self) -> str:
         temperatures = self.temperatures and list(self.temperatures)
-        return f"max_calls={self.max_calls} and temperatures={temperatures}"
+        least = f"min_calls={self.min_calls}, " if self.min_calls else ""
+        return f"{least}max_calls={self.max_calls} and temperatures={temperatures}"
 
 
 class Setup(BaseModel, frozen=True):

@@ -13,7 +13,7 @@ def recorded_case(
     *,
     question: str,
     answer: Any,
-    samples: Iterable[Any],
+    samples: Iterable[Any] | None = None,
     evidence: Iterable[Any] | str | None = None,
     answer_logprob: float | None = None,
     sample_logprobs: Iterable[float | None] | None = None,
@@ -24,9 +24,7 @@ def recorded_case(
         raise ValueError(f"question must be text, not {type(question).__name__}.")
     if answer is None:
         raise ValueError("There is no answer.")
-    texts = [_text("A sample", sample) for sample in _listed("samples", samples)]
-    if not texts:
-        raise ValueError("There are no samples: give at least one more answer to the question.")
+    texts = [_text("A sample", s) for s in _listed("samples", () if samples is None else samples)]
     logprobs = (
         [None] * len(texts)
         if sample_logprobs is None

@@ -51,13 +51,27 @@ class Checker:
     follows_policy: bool = False  # whether `score` reads only the samples that `check` would draw
     stops_on: tuple[type[Exception], ...] = (SetupError,)  # other errors give `unverified`
 
-    def head_start(self, resampler: Resampler) -> HeadStart | None:
-        """Begin the first round without waiting. Pass the result to `check`, or cancel it."""
-        return self._begin(resampler, None)
+    def head_start(
+        self,
+        resampler: Resampler,
+        loop: asyncio.AbstractEventLoop | None = None,
+        *,
+        may_be_settled: bool = False,
+    ) -> HeadStart | None:
+        """Begin the first round without waiting. Pass the result to `check`, or cancel it.
 
-    def ahead_start(self, resampler: Resampler) -> HeadStart | None:
-        """`head_start`, with the model's async client on the running loop."""
-        return self._begin(resampler, asyncio.get_running_loop())
+        Args:
+            loop: Where the model's async client lives, for `acheck`.
+            may_be_settled: Whether the call has evidence, which may leave no need for samples.
+        """
+        limits, wanted = self.sampling, self.policy.next_round(0, None)
+        may_skip = limits.when or limits.rate < 1 or limits.skip_above_logprob is not None
+        if may_skip or not wanted or (may_be_settled and not self.policy.always_samples):
+            return None
+        if resampler.traits.max_concurrency == 1:  # the one turn is the user's call's
+            return None
+        drawer = self._drawer(resampler, None, loop)
+        return HeadStart(drawer, drawer.draw(wanted))
 
     @traced
     def check(
@@ -70,6 +84,7 @@ class Checker:
             if inquiry.open(self.scoring, self.sampling):
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     inquiry.add(drawer.keep(replies.result(), case.answer), asked)
+                inquiry.close()
             if inquiry.passes and (doubt := drawer.doubt(inquiry.samples).result()):
                 inquiry.give_up(doubt)
         return self._conclude(inquiry, drawer)
@@ -86,6 +101,8 @@ class Checker:
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     samples = drawer.keep(await asyncio.wrap_future(replies), case.answer)
                     await off_loop(inquiry.add, samples, asked)
+                if not inquiry.asked:
+                    await off_loop(inquiry.close)
             if inquiry.passes and (
                 doubt := await asyncio.wrap_future(drawer.doubt(inquiry.samples))
             ):
@@ -94,15 +111,13 @@ class Checker:
 
     @traced
     def score(self, case: Case, samples: Sequence[Generation]) -> Verdict:
-        """Judge an answer by samples that were recorded earlier."""
+        """Judge an answer by samples that were recorded earlier, or by its evidence alone."""
         inquiry = Inquiry(case, self.rule)
         with inquiry.failing_closed(self.stops_on):
-            is_open = inquiry.open(self.scoring)
-            if is_open and self.follows_policy:
-                while batch := samples[inquiry.asked :][: len(self._next_round(inquiry))]:
+            if inquiry.open(self.scoring):
+                while batch := samples[inquiry.asked :][: self._to_read(inquiry)]:
                     inquiry.add(batch, len(batch))
-            elif is_open:
-                inquiry.add(samples, len(samples))
+                inquiry.close()
         return self.record(inquiry.verdict(), case)
 
     def unverified(self, case: Case, cause: str) -> Verdict:
@@ -143,16 +158,6 @@ class Checker:
             self.ablation.consider(verdict.id, case, cast(Replayable, drawer.resampler))
         return verdict
 
-    def _begin(
-        self, resampler: Resampler, loop: asyncio.AbstractEventLoop | None
-    ) -> HeadStart | None:
-        limits = self.sampling
-        may_skip = limits.when or limits.rate < 1 or limits.skip_above_logprob is not None
-        if may_skip or resampler.traits.max_concurrency == 1:  # the one turn is the user's call's
-            return None
-        drawer = self._drawer(resampler, None, loop)
-        return HeadStart(drawer, drawer.draw(self.policy.next_round(0, None)))
-
     def _drawer(
         self,
         resampler: Resampler,
@@ -169,12 +174,17 @@ class Checker:
     ) -> Iterator[tuple[Future[list[Reply]], int]]:
         """Each round's replies, and how many samples it asked for."""
         if head_start:
-            yield head_start.replies, len(self._next_round(inquiry))
+            yield head_start.replies, len(self.policy.next_round(0, None))
         while not drawer.caller.exhausted and (wanted := self._next_round(inquiry)):
             yield drawer.draw(wanted), len(wanted)
 
     def _next_round(self, inquiry: Inquiry) -> tuple[float, ...]:
-        return self.policy.next_round(inquiry.asked, inquiry.risk)
+        rests = inquiry.rests_on_evidence
+        return self.policy.next_round(inquiry.asked, inquiry.risk, rests_on_evidence=rests)
+
+    def _to_read(self, inquiry: Inquiry) -> int | None:
+        """How many more of the recorded samples. `None` is all of them."""
+        return len(self._next_round(inquiry)) if self.follows_policy else None
 
 
 def _without_echo(case: Case, resampler: Resampler) -> Case:

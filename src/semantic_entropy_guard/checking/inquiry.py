@@ -12,6 +12,7 @@ from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.decision.rule import Rule
 from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import MAX_SAMPLES, Sampling, enough_samples
+from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.entropy import (
     entropy_nats,
     naive_entropy_nats,
@@ -39,6 +40,7 @@ class Inquiry:
         self.asked = 0
         self.samples: list[Generation] = []
         self.risk: float | None = None  # so far, before any calibration
+        self.rests_on_evidence = False
         self._scorer: Scorer | None = None
         self._finding: dict[str, Any] = {}  # the verdict's status, reason and figures
         self._started = time.perf_counter()
@@ -59,7 +61,7 @@ class Inquiry:
             self.give_up(f"{type(error).__name__}: {without_keys(str(error))}")
 
     def open(self, scoring: Scoring, sampling: Sampling | None = None) -> bool:
-        """Whether the answer needs samples. If it does, the models are loaded first."""
+        """Whether the answer is to be checked. If so, a long one is read against its evidence."""
         answer = self.case.answer.text
         text = without_reasoning(answer)
         if sampling and (reason := sampling.reason_to_skip(self.case)):
@@ -72,6 +74,9 @@ class Inquiry:
         else:
             self._scorer = self._scorer or scoring.open(self.case)
             self._started = time.perf_counter()
+            self.rests_on_evidence = self._scorer.rests_on_evidence
+            if self.rests_on_evidence:
+                self.risk = self._scorer.assess([]).risk
         return not self._finding
 
     def _is_refuted(self, scoring: Scoring, refusal: str) -> bool:
@@ -93,6 +98,23 @@ class Inquiry:
         self.risk, self._finding = None, {}
         if self._scorer and enough_samples(len(self.samples), self.asked):
             self._decide(self._scorer)
+
+    def close(self) -> None:
+        """No more samples will come. If none was asked for, the evidence decides alone."""
+        if self.asked or self._scorer is None:
+            return None
+        if self._rule.max_entropy is not None:
+            return self.give_up("max_entropy needs samples, and there are none")
+        case = self.case
+        has_evidence = case.evidence or case.prompt_text or case.retrieved == ()
+        found = self._scorer.assess([]) if has_evidence else None
+        if found is None or found.grounding is None:
+            return self.give_up("there are neither samples nor evidence")
+        self._find(found, {})
+        worst = max(found.claims, key=lambda claim: claim.risk)
+        unread = [claim for claim in found.claims if claim.grounding is None]
+        if unread and (self.passes or worst in unread):
+            self.give_up("there are no samples, and the evidence bears on only a part of it")
 
     def give_up(self, cause: str) -> None:
         self._finding = {"status": Status.UNVERIFIED, "reason": f"Could not be checked: {cause}."}
@@ -116,10 +138,13 @@ class Inquiry:
 
     def _decide(self, scorer: Scorer) -> None:
         found, count = scorer.assess([sample.text for sample in self.samples]), len(self.samples)
-        measures = self._entropies(found.groups)
-        status, risk, reason = self._rule.decide(found, measures["entropy"], count)
-        if status == Status.PASSED and not self._rule.can_decide(count, self.asked):
-            return
+        self._find(found, self._entropies(found.groups))
+        if self.passes and not self._rule.can_decide(count, self.asked):
+            self.risk, self._finding = None, {}
+
+    def _find(self, found: Assessment, measures: dict[str, Any]) -> None:
+        entropy, count = measures.get("entropy", 0), len(self.samples)
+        status, risk, reason = self._rule.decide(found, entropy, count)
         self.risk = found.risk
         self._finding = measures | {"status": status, "reason": reason, "risk": risk}
         self._finding |= {n: getattr(found, n) for n in ("support", "grounding", "claims")}

@@ -1,6 +1,5 @@
 """Lets an audit hear a pipeline's answers from every guard in it, which then checks nothing."""
 
-import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -72,7 +71,7 @@ class _Listener(Checker):
     def declined(self, case: Case, reason: str) -> Verdict:
         return self._note(Heard(case, None))
 
-    def _begin(self, resampler: Resampler, loop: asyncio.AbstractEventLoop | None) -> None:
+    def head_start(self, *_: object, **__: object) -> None:
         return None
 
     def _note(self, heard: Heard) -> Verdict:

@@ -1,7 +1,7 @@
 """Turns a user's settings into a `Checker`, refusing those that can't work."""
 
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import cycle, islice
 from os import PathLike
 from typing import Protocol
 
@@ -59,8 +59,11 @@ def build_checker(
         require_number("max_risk", max_risk, 0, 1)
     if max_entropy is not None:
         require_number("max_entropy", max_entropy, 0)
+        if sampling.max_calls == 0:
+            raise SetupError("max_entropy needs samples: leave out max_calls=0.")
         if temperatures is None:  # entropy grows with the count, so the count must not vary
-            temperatures = HOT_TEMPERATURES[: sampling.max_calls]
+            count = max(len(HOT_TEMPERATURES[: sampling.max_calls]), sampling.min_calls)
+            temperatures = islice(cycle(HOT_TEMPERATURES), count)
     elif max_risk is None:
         max_risk = DEFAULT_MAX_RISK
     models = Models(nli, embedder, sampling.max_seconds)
@@ -76,6 +79,7 @@ def build_checker(
             threshold=DEFAULT_MAX_RISK if max_risk is None else max_risk,
             temperatures=None if temperatures is None else _checked(temperatures, sampling),
             max_calls=sampling.max_calls,
+            min_calls=sampling.min_calls,
         ),
         sampling=sampling,
         rule=Rule(max_risk, max_entropy),
@@ -101,5 +105,9 @@ def _checked(temperatures: Iterable[float], sampling: Sampling) -> tuple[float, 
     if sampling.max_calls is not None and len(values) > sampling.max_calls:
         raise SetupError(
             f"{len(values)} temperatures need more than max_calls={sampling.max_calls}."
+        )
+    if len(values) < sampling.min_calls:
+        raise SetupError(
+            f"{len(values)} temperatures are fewer than min_calls={sampling.min_calls}."
         )
     return tuple(map(float, values))

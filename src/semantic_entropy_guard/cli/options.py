@@ -21,7 +21,7 @@ Verifier = Annotated[
 MaxRisk = Annotated[float | None, Option(help="Flag above this risk, from 0 to 1.")]
 MaxEntropy = Annotated[float | None, Option(help="Flag on entropy alone, from this many nats.")]
 CalibrationFile = Annotated[Path | None, Option(help="A file that `seguard calibrate` wrote.")]
-MaxSamples = Annotated[int | None, Option(min=1, help="The most samples to use for one answer.")]
+MaxSamples = Annotated[int | None, Option(min=0, help="The most samples to use for one answer.")]
 Temperatures = Annotated[
     str | None, Option(metavar="T,T,...", help="Exactly one sample at each, with no early stop.")
 ]

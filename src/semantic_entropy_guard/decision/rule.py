@@ -40,5 +40,8 @@ class Rule:
         agreeing = f"{backers} of {samples} samples back the answer"
         if found.grounding is None:
             return Status.PASSED, risk, f"{agreeing}; there was no evidence to check it against."
+        if not samples:
+            degree = "" if found.grounding >= 0.5 else " only weakly"
+            return Status.PASSED, risk, f"The evidence backs the answer{degree}."
         backing = "backs it" if found.grounding >= 0.5 else "backs it only weakly"
         return Status.PASSED, risk, f"{agreeing}, and the evidence {backing}."

@@ -17,7 +17,7 @@ from semantic_entropy_guard.files.row import BadRow, Row, finite_number
 from semantic_entropy_guard.sampling.policy import MAX_SAMPLES
 from semantic_entropy_guard.verdict import Status
 
-COLUMNS = ("question", "answer", "samples")
+COLUMNS = ("question", "answer")
 UNUSED_LOGPROBS = (
     "Log-probabilities that have no token counts beside them were not used, since they may be "
     "totals. If they are means per token, say so with --mean-logprobs."
@@ -83,6 +83,8 @@ def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
     row_id = row.line if row.optional("id") is None else row.optional("id")
     if outcome:
         return Unscorable(row_id, case, [], False, *outcome)
+    if not (generations or case.evidence or is_verdict):
+        raise ValueError(f"There are no samples and no evidence. {row.contents()}")
     return RecordedAnswer(row_id, case, generations, means.count(None) > totals.count(None))
 
 
@@ -106,8 +108,6 @@ def _has_prose(value: Any) -> bool:
 
 
 def _samples(row: Row, is_verdict: bool) -> list[Any]:
-    if "samples" not in row.fields:
-        raise ValueError(f"There are no samples. {row.contents()}")
     # A verdict holds only the usable samples, but a temperature for blank ones too.
     asked = _list(row, "temperatures") if is_verdict else []
     samples = [sample for sample, _ in zip_longest(_list(row, "samples"), asked)]

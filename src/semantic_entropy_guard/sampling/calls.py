@@ -1,7 +1,6 @@
 """Makes one answer's model calls: each in its turn, with retries, in time and in budget."""
 
 import asyncio
-import math
 import time
 from collections.abc import Callable, Coroutine, Hashable, Sequence
 from concurrent.futures import Future
@@ -135,8 +134,9 @@ class Caller:
             self._running.discard(future)
 
     def _require_budget(self, calls: int) -> None:
-        if self._stopped or self.calls + calls > (self._limits.max_calls or math.inf):
-            self.problem = self.problem or f"max_calls={self._limits.max_calls} was reached"
+        limit = self._limits.max_calls
+        if self._stopped or (limit is not None and self.calls + calls > limit):
+            self.problem = self.problem or f"max_calls={limit} was reached"
             raise Stopped
 
     def _spend(self, allowance: Allowance, seconds: float) -> None:

@@ -85,7 +85,7 @@ class Drawer:
         # A cache that keeps one response for each temperature repeats only some of them.
         responses = {_texts(reply.choices) for reply in self._replies}
         repeats = len(set(_texts(samples))) < 2 or len(responses) < len(self._replies)
-        if is_trusted or not repeats:
+        if is_trusted or not (samples and repeats):
             no_doubt: Future[str | None] = Future()
             no_doubt.set_result(None)
             return no_doubt

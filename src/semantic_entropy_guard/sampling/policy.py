@@ -17,8 +17,8 @@ HOT_TEMPERATURES = (1.0, 0.9, 1.0, 0.95, 1.0)
 # Samples in hand after each round.
 ROUNDS = (3, 6, 10)
 # After that many samples, the decision is open while the odds of a wrong answer are within this
-# factor of the threshold's odds.
-_OPEN_ODDS_RATIO = {3: 2.6, 6: 1.4}
+# factor of the threshold's odds. With none, the odds are those of the evidence alone.
+_OPEN_ODDS_RATIO = {0: 2.6, 3: 2.6, 6: 1.4}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,9 @@ class Sampling:
     """Limits on what checking may cost.
 
     Args:
-        max_calls: The most extra LLM calls for one answer, retries included.
+        max_calls: The most extra LLM calls for one answer, retries included. With 0, answers are
+            judged by their evidence alone.
+        min_calls: The fewest samples for one answer, even where its evidence settles it.
         max_seconds: The most time spent on one answer's samples. Waiting for a turn under
             `max_concurrency` or a rate limiter doesn't count.
         rate: The share of answers to check, chosen at random.
@@ -35,6 +37,7 @@ class Sampling:
     """
 
     max_calls: int | None = None
+    min_calls: int = 0
     max_seconds: float = 60.0
     rate: float = 1.0
     when: Callable[[Case], bool] | None = None
@@ -43,8 +46,13 @@ class Sampling:
     def __post_init__(self) -> None:
         require_number("max_seconds", self.max_seconds, 0.001, 86_400)
         require_number("rate", self.rate, 0, 1)
-        if self.max_calls is not None and (type(self.max_calls) is not int or self.max_calls < 1):
-            raise SetupError(f"max_calls must be a whole number from 1, not {self.max_calls!r}.")
+        if self.max_calls is not None and (type(self.max_calls) is not int or self.max_calls < 0):
+            raise SetupError(f"max_calls must be a whole number from 0, not {self.max_calls!r}.")
+        most = MAX_SAMPLES if self.max_calls is None else min(self.max_calls, MAX_SAMPLES)
+        if type(self.min_calls) is not int or not 0 <= self.min_calls <= most:
+            raise SetupError(
+                f"min_calls must be a whole number from 0 to {most}, not {self.min_calls!r}."
+            )
         if self.skip_above_logprob is not None:
             require_number("skip_above_logprob", self.skip_above_logprob, -1000, 0)
         if self.when is not None and not is_plain_function(self.when):
@@ -75,18 +83,32 @@ class Policy:
     threshold: float
     temperatures: Sequence[float] | None = None  # exactly these, in one round
     max_calls: int | None = None
+    min_calls: int = 0
 
-    def next_round(self, asked: int, risk: float | None) -> tuple[float, ...]:
-        """The temperatures to draw at next, or none to stop. `risk` is `None` until known."""
+    @property
+    def always_samples(self) -> bool:
+        return self.temperatures is not None or self.min_calls > 0
+
+    def next_round(
+        self, asked: int, risk: float | None, *, rests_on_evidence: bool = False
+    ) -> tuple[float, ...]:
+        """The temperatures to draw at next, or none to stop.
+
+        Args:
+            risk: `None` until known.
+            rests_on_evidence: Whether the risk is mostly the verifier's. Further rounds would not
+                lessen its doubt, so one is enough.
+        """
         if self.temperatures is not None:
             return () if asked else tuple(self.temperatures)
-        if risk is not None and not self._is_open(asked, risk):
-            return ()
+        is_open = risk is None or (self._is_open(asked, risk) and not (asked and rests_on_evidence))
         total = next((total for total in ROUNDS if total > asked), asked)
-        return tuple(islice(cycle(HOT_TEMPERATURES), asked, min(total, self.max_calls or total)))
+        total = max(total if is_open or (self.min_calls and not asked) else asked, self.min_calls)
+        limit = total if self.max_calls is None else min(total, self.max_calls)
+        return tuple(islice(cycle(HOT_TEMPERATURES), asked, limit))
 
     def _is_open(self, asked: int, risk: float) -> bool:
-        ratio = _OPEN_ODDS_RATIO.get(asked, 1.0)
+        ratio = _OPEN_ODDS_RATIO[max(count for count in _OPEN_ODDS_RATIO if count <= asked)]
         odds, limit = risk * (1 - self.threshold), self.threshold * (1 - risk)
         return limit / ratio < odds < limit * ratio
 

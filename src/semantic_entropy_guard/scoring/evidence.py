@@ -31,6 +31,11 @@ def evidence_for(case: Case, answer: str, comparer: Comparer) -> tuple[str, ...]
     return (NOTHING_FOUND, *facts) if case.retrieved == () else ()
 
 
+def may_hold_evidence(prompt: Sequence[str]) -> bool:
+    """Whether it has enough facts for an answer to be held to them, whatever that will be."""
+    return word_count(" ".join(map(_without_remarks, prompt))) >= _MIN_DOCUMENT_WORDS
+
+
 def prompt_facts(case: Case) -> tuple[str, ...]:
     """Without instructions, and without what users say of themselves or have heard."""
     kept = (

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from semantic_entropy_guard.case import Case
@@ -27,7 +28,7 @@ MAX_EVIDENCE_LENGTH = 5_000_000
 
 class Method(Protocol):
     def assess(self, samples: Sequence[str]) -> Assessment:
-        """Called after each round, with all the samples so far."""
+        """Called after each round, with all the samples so far. There may be none."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +60,25 @@ class Scorer:
 
     def __init__(self, scoring: Scoring, job: Job) -> None:
         self._scoring, self._job = scoring, job
-        self._method: Method | None = None
         self._deadline = time.monotonic() + scoring.max_seconds
 
+    @property
+    def rests_on_evidence(self) -> bool:
+        """Whether it is a long answer with evidence, to which samples add little."""
+        method = self._chosen
+        return isinstance(method, ProseAnswer) and not method.is_whole and bool(self._job.evidence)
+
     def assess(self, samples: Sequence[str]) -> Assessment:
+        _require_within("an answer", max(map(len, samples), default=0), MAX_ANSWER_LENGTH)
+        return self._chosen.assess(samples)
+
+    @cached_property
+    def _chosen(self) -> Method:
         case = self._job.case
-        _require_within("an answer", max(map(len, [self._job.answer, *samples])), MAX_ANSWER_LENGTH)
+        _require_within("an answer", len(self._job.answer), MAX_ANSWER_LENGTH)
         evidence_length = sum(map(len, [case.question, *case.evidence, *case.prompt_text]))
         _require_within("the question and its evidence", evidence_length, MAX_EVIDENCE_LENGTH)
-        self._method = self._method or self._choose()
-        return self._method.assess(samples)
+        return self._choose()
 
     def usage(self) -> Usage:
         job = self._job

@@ -34,6 +34,7 @@ from semantic_entropy_guard.integrations.langchain.replay.resampler import (
     ModelResampler,
     read_generation,
 )
+from semantic_entropy_guard.scoring.evidence import may_hold_evidence
 from semantic_entropy_guard.trace import Answer
 from semantic_entropy_guard.trace.verdicts import (
     UNTRACED,
@@ -77,9 +78,17 @@ class Review:
         self.cancel()  # an earlier call was a retry's, or a rewritten query
         with suppress(SetupError):  # raised again by the check, where nothing swallows it
             resampler = self._resampler(call, structured=call.structure is not None)
-            start = self._checker.ahead_start if in_loop else self._checker.head_start
-            if (head_start := start(resampler)) is not None:
+            loop = asyncio.get_running_loop() if in_loop else None
+            may_be_settled = call.structure is None and self._has_evidence(call)
+            if head_start := self._checker.head_start(
+                resampler, loop, may_be_settled=may_be_settled
+            ):
                 self._early[call] = resampler, head_start
+
+    def _has_evidence(self, call: Call) -> bool:
+        trace = self._recorder.trace
+        is_given = self._options.evidence or call.passages or trace.all_passages
+        return bool(is_given or trace.all_queries) or may_hold_evidence(call.supplied)
 
     def cancel(self) -> None:
         while self._early:

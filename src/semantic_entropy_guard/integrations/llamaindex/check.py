@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from llama_index.core.base.base_retriever import BaseRetriever
@@ -33,6 +33,7 @@ from semantic_entropy_guard.integrations.llamaindex.options import Options
 from semantic_entropy_guard.integrations.llamaindex.replay.resampler import StepResampler
 from semantic_entropy_guard.integrations.llamaindex.replay.responses import generations
 from semantic_entropy_guard.sampling.threads import off_loop
+from semantic_entropy_guard.scoring.evidence import may_hold_evidence
 from semantic_entropy_guard.trace import Answer, Lineage, Part, Provenance, Role, Trace
 from semantic_entropy_guard.trace.code import Code
 from semantic_entropy_guard.trace.verdicts import Check, Plan, ajudge, judge, overall, untraced
@@ -79,12 +80,16 @@ class Review:
                 and len(call.prompt_text) <= MAX_EARLY_PROMPT_CHARS
                 and step.fits_in(call)
             ):
-                begin = self.checker.ahead_start if loop else self.checker.head_start
+                begin = partial(self.checker.head_start, may_be_settled=self._has_evidence(step))
                 with suppress(SetupError):  # raised again by the check, where nothing swallows it
-                    if head_start := begin(StepResampler(call.model, step, call)):
+                    if head_start := begin(StepResampler(call.model, step, call), loop):
                         self._early[call] = head_start
 
         self.scope = replace(self.scope, on_call=start)
+
+    def _has_evidence(self, step: Step) -> bool:
+        is_given = self.options.evidence or step.passages or self.trace.queries
+        return bool(is_given) or may_hold_evidence(step.supplied)
 
     def close(self) -> None:
         self._is_closed = True

@@ -34,7 +34,7 @@ class StructuredAnswer:
         faulty = any(backing.fault for backing in self._backings.values())
         return Assessment(
             risk=claim.risk,
-            support=fmean(claim.support or 0 for claim in claims),
+            support=fmean(claim.support or 0 for claim in claims) if samples else None,
             grounding=None if not backed else min(backed) if faulty else fmean(backed),
             groups=groups(fields),
             concern=_concern(worst, self._backings.get(worst.place.steps), parsed.count(None)),
@@ -68,7 +68,7 @@ def _claim(field: Field, backing: Backing | None) -> Claim:
         text=field.value.text,
         path=field.place.path,
         risk=risk,
-        support=fmean(field.agreements),
+        support=fmean(field.agreements) if field.agreements else None,
         grounding=backing.grounding if backing else None,
         alternatives=field.alternatives,
         evidence=backing.evidence if backing else None,

@@ -76,3 +76,75 @@ def test_no_word_of_an_answer_goes_unread(parts, data):
     parts = ["| a | b |\n|---|---|\n", *parts, "\n| c | d |"]
     parts.insert(data.draw(st.integers(0, len(parts))), " marker ")
     assert any("marker" in claim.text for claim in split_claims("".join(parts)))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Kettle Size (l) Power Brio 2 1.5 900 watts Vela 2 1200 watts",
+        "Kettle Size (l) Power\nBrio 2 1.5 900 watts\nVela 2 1200 watts",
+        "Kettle\nSize (l)\nPower\nBrio 2\n1.5\n900 watts\nVela\n2\n1200 watts",
+        "+-+-+-+\n| Kettle | Size (l) | Power |\n+-+-+-+\n| Brio 2 | 1.5 | 900 watts |\n"
+        "| Vela | 2 | 1200 watts |\n+-+-+-+",
+    ],
+    ids=["one line", "a row a line", "a cell a line", "a database client's frame"],
+)
+def test_a_flattened_table_gets_its_columns_back(table):
+    assert [one for one in statements(f"Our range:\n{table}") if "Kettle" in one] == [
+        "Kettle: Brio 2; Size (l): 1.5; Power: 900 watts.",
+        "Kettle: Vela; Size (l): 2; Power: 1200 watts.",
+    ]
+
+
+def test_a_header_that_does_not_fit_the_values_names_no_column():
+    assert statements("Tent List Price Poles Ridge 90 2 Dome 140 3") == [
+        "Tent List Price Poles: Ridge 90 2.",
+        "Tent List Price Poles: Dome 140 3.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["In 2019 Anna sold 40 tents and in 2020 Ben sold 55.", "[Leeds, York]", "See [the guide]"],
+)
+def test_prose_with_figures_or_brackets_stays_as_it_is(text):
+    assert statements(text) == [text]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("[(3,)]", ["Result - 3."]),
+        ("SQLResult: []", ["SQLResult:", "The result is empty: 0 rows, nothing was found."]),
+        (
+            "[('Ann', Decimal('-1.50')), ('Bo', datetime.date(2024, 3, 3))]",
+            ["The result has 2 rows.", "Row 1 - Ann; -1.50.", "Row 2 - Bo; 2024-03-03."],
+        ),
+        ("{'paid': False, 'note': None}", ["paid: no; note: unknown."]),
+        ('Found:\n{\n "tent": "Dome"\n}\nDone.', ["Found:", "tent: Dome.", "Done."]),
+    ],
+)
+def test_query_results_and_python_literals_are_told_in_words(result, expected):
+    assert statements(result) == expected
+
+
+def test_ticks_become_words_in_evidence_and_in_answers():
+    table = "| Tent | Porch | Floor |\n|-|-|-|\n| Dome | ✔️ | ❌ |"
+    assert statements(table) == ["Tent: Dome; Porch: yes; Floor: no."]
+    assert [claim.text for claim in split_claims(table)] == [
+        "Tent: Dome; Porch: yes",
+        "Tent: Dome; Floor: no",
+    ]
+
+
+@pytest.mark.parametrize("today", ["Today is Friday, 28 February 2025.", '{"today": "2025-02-28"}'])
+def test_the_days_around_a_stated_today_are_worked_out(today):
+    found = statements(today)
+    assert "Tomorrow: Saturday 1 March 2025, 2025-03-01." in found
+    assert "Monday 3 is in 3 days" in found[-1]
+
+
+@given(st.lists(st.sampled_from(["Ab", "Cd", "ef", "1", "2.5", "Yes", "\n", "\n\n", ".", ":"])))
+def test_no_word_of_flattened_evidence_is_lost(parts):
+    told = " ".join(statements(" ".join(parts)))
+    assert all(part in told for part in parts if part[0].isalnum())

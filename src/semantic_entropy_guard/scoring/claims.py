@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from semantic_entropy_guard.text.sentences import Span, sentence_spans
-from semantic_entropy_guard.text.statements import labelled
+from semantic_entropy_guard.text.statements import cell_value, labelled
 from semantic_entropy_guard.text.tables import Table, markdown_tables
 
 _EMPHASIS = re.compile(r"\*{2,3}|`+")
@@ -54,7 +54,8 @@ def _cells(table: Table) -> list[ClaimText]:
         filled = [(column, cell) for column, cell in enumerate(cells, 1) if cell.text]
         for column, cell in filled:
             label = header[column].text if column < len(header) else ""
-            claims.append(ClaimText(f"{row}; {labelled(label, cell.text)}", cell.span))
+            value = labelled(label, cell_value(cell.text))
+            claims.append(ClaimText(f"{row}; {value}", cell.span))
             read |= {0, column}
         if not filled and name.text:
             claims.append(ClaimText(row, name.span))

@@ -1,14 +1,17 @@
 """A passage as statements: its sentences, and each value with its row and column or path."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby, zip_longest
 from typing import Any
 
+from semantic_entropy_guard.text.flattened import flattened_tables
+from semantic_entropy_guard.text.literals import literals
 from semantic_entropy_guard.text.normalise import plain
+from semantic_entropy_guard.text.relative_dates import calendar
 from semantic_entropy_guard.text.sentences import sentences
-from semantic_entropy_guard.text.tables import Table, tables
+from semantic_entropy_guard.text.tables import TICKS, Table, tables
 
 _WORD_BREAK = re.compile(r"_+|(?<=[a-z]{2})(?=[A-Z][a-z])")
 _CLOCK = re.compile(r"(?<![\w:])([01]?\d|2[0-3]):(0|[0-5]\d)(?![\w:])(?! ?[apAP]\.?[mM]\b)")
@@ -16,21 +19,57 @@ _MAX_RECORD = 200  # characters; a wider record is told in several statements
 
 
 def statements(passage: str) -> list[str]:
-    if passage.lstrip().startswith(("{", "[")):
-        try:
-            data = json.loads(passage, parse_float=str, parse_int=str, strict=False)
-            return list(_from_data(data, ""))
-        except ValueError, RecursionError:
-            pass  # it only opens with a bracket
     found, position = [], 0
-    for table in tables(passage):
-        found += [*_from_prose(passage[position : table.span[0]]), *_from_table(table)]
-        position = table.span[1]
-    return [*found, *_from_prose(passage[position:])]
+    for data, (start, end) in literals(passage):
+        with suppress(RecursionError):  # then it is read as text
+            told = list(_from_result(data))
+            found += [*_from_text(passage[position:start]), *told]
+            position = end
+    found += _from_text(passage[position:])
+    return [*found, *calendar(found)]
 
 
 def labelled(label: str, value: str) -> str:
     return f"{label}: {value}" if label else value
+
+
+def cell_value(text: str) -> str:
+    """A tick or a cross becomes a word, since the model has no token for it."""
+    return TICKS.get(text.rstrip("\N{VARIATION SELECTOR-16}"), text)
+
+
+def key_words(key: str) -> str:
+    return _WORD_BREAK.sub(" ", key)
+
+
+def _from_text(text: str) -> Iterator[str]:
+    return _split(
+        text, tables(text), lambda rest: _split(rest, flattened_tables(rest), _from_prose)
+    )
+
+
+def _split(
+    text: str, found: Iterable[Table], read_rest: Callable[[str], Iterator[str]]
+) -> Iterator[str]:
+    position = 0
+    for table in found:
+        yield from (*read_rest(text[position : table.span[0]]), *_from_table(table))
+        position = table.span[1]
+    yield from read_rest(text[position:])
+
+
+def _from_result(data: Any) -> Iterator[str]:
+    """A database's rows are tuples, and have no column names."""
+    if not data:
+        yield "The result is empty: 0 rows, nothing was found."
+    elif isinstance(data, list) and all(isinstance(row, tuple) for row in data):
+        if len(data) > 1:
+            yield f"The result has {len(data)} rows."
+        for number, row in enumerate(data, 1):
+            lead = f"Row {number}" if len(data) > 1 else "Result"
+            yield from _record(lead, (("", _value(cell)) for cell in row))
+    else:
+        yield from _from_data(data, "")
 
 
 def _from_prose(text: str) -> Iterator[str]:
@@ -38,7 +77,7 @@ def _from_prose(text: str) -> Iterator[str]:
 
 
 def _from_table(table: Table) -> Iterator[str]:
-    header, *rows = ([cell.text for cell in row] for row in table.rows)
+    header, *rows = ([cell_value(cell.text) for cell in row] for row in table.rows)
     for row in rows:
         yield from _record("", zip_longest(header, row, fillvalue=""))
 
@@ -48,7 +87,7 @@ def _from_data(data: Any, path: str) -> Iterator[str]:
         for item in data:
             yield from _from_data(item, path)
     elif isinstance(data, dict) and data:
-        named = [(_WORD_BREAK.sub(" ", key), value) for key, value in data.items()]
+        named = [(key_words(key), value) for key, value in data.items()]
         yield from _record(path, _merged(pair for pair in named if not _is_nested(pair[1])))
         for name, value in named:
             if _is_nested(value):
@@ -97,9 +136,10 @@ def _value(data: Any) -> str:
             return "unknown"
         case bool():
             return "yes" if data else "no"
-        case list() | dict():
+        case list() | tuple() | dict():
             return ", ".join(map(_value, data)) or "none"
-    return _CLOCK.sub(_twelve_hour, str(data)) if len(str(data)) <= _MAX_RECORD // 4 else str(data)
+    text = cell_value(str(data))
+    return _CLOCK.sub(_twelve_hour, text) if len(text) <= _MAX_RECORD // 4 else text
 
 
 def _twelve_hour(time: re.Match[str]) -> str:

@@ -10,10 +10,12 @@ from itertools import groupby
 from semantic_entropy_guard.text.sentences import Span
 
 _LINE = re.compile(r"[^\r\n]+")
-_MARKDOWN_RULE = re.compile(r"[\s|:]*+-[\s|:-]*+")
+_MARKDOWN_RULE = re.compile(r"[\s|:+]*+-[\s|:+-]*+")
 _MARKDOWN_CELL = re.compile(r"(?:\\.|[^|\\])*+")
 _HTML_TAG = re.compile(r"<(/?)(\w+)[^<>]*+>")
+_GROUPED = re.compile(r"\d,\d{3}(?!\d)")  # a comma that separates no cells
 _MIN_DELIMITED_LINES = 3
+TICKS = dict.fromkeys("✅✓✔☑", "yes") | dict.fromkeys("❌✗✘✖", "no")
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,27 @@ def tables(text: str) -> list[Table]:
     """In order, and never overlapping."""
     found = [*markdown_tables(text), *_html_tables(text), *_delimited_tables(text)]
     kept: list[Table] = []
-    for table in sorted(found, key=lambda table: table.span):
+    for table in sorted(found, key=lambda table: table.span[0]):
         if not kept or table.span[0] >= kept[-1].span[1]:
             kept.append(table)
     return kept
 
 
 def markdown_tables(text: str) -> Iterator[Table]:
-    for has_bar, run in groupby(_LINE.finditer(text), key=lambda line: "|" in line[0]):
+    for has_bar, run in groupby(_LINE.finditer(text), key=_has_columns):
         lines = list(run)
+        if lines[-1][0].lstrip().startswith("+-"):  # the frame that a database client draws
+            lines = lines[:-1]
         # A header is the line above a rule, and its table runs up to the next header.
         headers = [i for i, line in enumerate(lines[1:]) if _MARKDOWN_RULE.fullmatch(line[0])]
         for header, end in zip(headers, [*headers[1:], len(lines)], strict=False):
             if has_bar and (body := lines[header + 2 : end]):
                 rows = [_markdown_row(text, line) for line in (lines[header], *body)]
                 yield Table(rows, (lines[header].start(), body[-1].end()))
+
+
+def _has_columns(line: re.Match[str]) -> bool:
+    return "|" in line[0] or ("-+-" in line[0] and bool(_MARKDOWN_RULE.fullmatch(line[0])))
 
 
 def _markdown_row(text: str, line: re.Match[str]) -> list[Cell]:
@@ -86,7 +94,8 @@ def _delimited_tables(text: str) -> Iterator[Table]:
         split = ((line, _fields(line[0], delimiter)) for line in lines)
         for width, run in groupby(split, key=lambda row: len(row[1])):
             rows = list(run)
-            is_prose = delimiter != "\t" and f"{delimiter} " in rows[0][0][0]
+            first = rows[0][0][0]
+            is_prose = delimiter != "\t" and (f"{delimiter} " in first or _GROUPED.search(first))
             if width > 1 and len(rows) >= _MIN_DELIMITED_LINES and not is_prose:
                 cells = [[Cell(one.strip(), line.span()) for one in row] for line, row in rows]
                 yield Table(cells, (rows[0][0].start(), rows[-1][0].end()))

@@ -1,5 +1,8 @@
 """Program-made extractions: a document in prose, and its fields, right or with one wrong."""
 
+import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -37,22 +40,25 @@ class Extraction:
 
 def extraction(chance):
     subjects = templates("tables")
-    if chance.random() < 0.2:
+    if chance.random() < 0.45:
+        name, text, fields = chance.choice(templates("written"))
+        group, lines, everything = name, [text], list(map(_written, fields.split("; ")))
+        facts = _some(everything, chance)
+    elif chance.random() < 0.25:
         subject = chance.choice(subjects)
         name, (lines, facts) = "list", _items("items", subject, chance.randint(2, 9), chance)
         group, everything = subject[0], facts
     else:
         name, *specs = chance.choice(templates("documents"))
-        group, (lines, facts) = name, _fields(specs, subjects, chance)
-        size = chance.choice([1, 2, 3, 5, 8, 30, 30])
-        keys = list(dict.fromkeys(fact.steps[0] for fact in facts))
-        keys = chance.sample(keys, min(size, len(keys)))
-        everything, facts = facts, [fact for fact in facts if fact.steps[0] in keys]
+        group, (lines, everything) = name, _fields(specs, subjects, chance)
+        facts = _some(everything, chance)
     facts = [*facts[:27], *_about_the_whole(name, lines, facts, chance)]
     for aside in chance.sample(_ASIDES, chance.randint(0, 2)):
         lines.insert(chance.randint(0, len(lines)), aside)
     # A list's first key names its item, so a change there would spoil the item's other fields.
-    target = chance.choice([fact for fact in facts if fact.kind not in ("name", "opinion")])
+    target = chance.choice([fact for fact in facts if fact.rivals] or [None])
+    if target is None:
+        return extraction(chance)
     right = {fact.steps: fact.data for fact in facts}
     mistake = _mistake(target, everything, chance)
     return Extraction(
@@ -78,6 +84,34 @@ def extraction_rows(chance):
             "wrong_claims": wrong,
             "correct": not wrong,
         }
+
+
+def _some(facts, chance):
+    keys = list(dict.fromkeys(fact.steps[0] for fact in facts))
+    keys = chance.sample(keys, min(chance.choice([1, 2, 3, 5, 8, 30, 30]), len(keys)))
+    return [fact for fact in facts if fact.steps[0] in keys]
+
+
+def _written(field):
+    path, _, values = field.partition("=")
+    data, *rivals = map(_parsed, values.split("|"))
+    steps = tuple(int(step) if step.isdigit() else step for step in path.split("."))
+    if rivals or data is None:
+        return Fact(steps, "implied", data, rivals)
+    if isinstance(data, bool):
+        return Fact(steps, "implied", data, [not data])
+    if not isinstance(data, str):
+        return Fact(steps, "number", data, [round(data + 2, 2), round(data * 2 + 1, 2)])
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", data):
+        later = [str(date.fromisoformat(data) + timedelta(days)) for days in (-9, 3, 61)]
+        return Fact(steps, "date", data, later)
+    return Fact(steps, "name", data, [])
+
+
+def _parsed(text):
+    with suppress(ValueError):
+        return json.loads(text)
+    return text or None
 
 
 def _fields(specs, subjects, chance):
@@ -136,6 +170,8 @@ def _about_the_whole(name, lines, facts, chance):
     if chance.random() < 0.1:
         key = chance.choice(["confidence", "relevance_score", "certainty"])
         yield Fact((key,), "opinion", round(chance.uniform(0.6, 1), chance.randint(1, 2)), [])
+    if name not in ["list", *(other for other, *_ in templates("documents"))]:
+        return
     signs = {code for sign, code in _CURRENCIES.items() if sign in "".join(lines)}
     if len(signs) == 1 and name != "bill" and chance.random() < 0.25:
         yield Fact(("currency",), "implied", min(signs), sorted({*_CURRENCIES.values()} - signs))
@@ -159,10 +195,10 @@ def _mistake(fact, facts, chance):
         if other.data not in (None, data)
         and fact.kind != "implied"
         and (
-            other.kind == fact.kind
+            other.kind == fact.kind != "number"
             or (
                 is_number
-                and type(other.data) is type(sample)
+                and type(other.data) in (int, float)
                 and abs(sample) / 9 <= abs(other.data) <= abs(sample) * 9
             )
         )

@@ -26,7 +26,7 @@ def examples(data=None):
     chance = random.Random(0)
     pairs = {
         **{_cell: 750, _several_cells: 300, _comparison: 180, _total: 120, _table_answer: 300},
-        **{_query_result: 230, _relative_date: 170, extraction_rows: 1000},
+        **{_query_result: 230, _relative_date: 170, extraction_rows: 1100},
     }
     return [row for make, count in pairs.items() for _ in range(count) for row in make(chance)]
 

@@ -62,6 +62,15 @@ def from_a_stream(llm, tools, guard):
     return guard.wrap(agent)
 
 
+def streamed_to_a_function(llm, tools, guard):
+    def agent(state):
+        first, *rest = llm.bind_tools(tools).stream(state["messages"])
+        said = sum(rest, first)
+        return [said, *(tools[0].func(**call["args"]) for call in said.tool_calls)]
+
+    return guard.wrap(agent)
+
+
 def piped(llm, tools, guard):
     def act(said):
         return [said, *(tools[0].func(**call["args"]) for call in said.tool_calls)]
@@ -142,6 +151,7 @@ WAYS = {
     "arguments": in_one_function(lambda tool, call: tool.invoke(call["args"])),
     "plain function": in_one_function(lambda tool, call: tool.func(**call["args"])),
     "streamed": from_a_stream,
+    "streamed to a plain function": streamed_to_a_function,
     "piped": piped,
     "tasks": with_tasks(),
     "saved tasks": with_tasks(checkpointer=InMemorySaver),

@@ -16,11 +16,12 @@ from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.runnables import RunnableParallel
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.config import get_stream_writer
+from langgraph.config import get_store, get_stream_writer
 from langgraph.func import task
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.graph.message import push_message
 from langgraph.graph.ui import push_ui_message, ui_message_reducer
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, Send, interrupt
 
 from tests.langchain_chains.parts import (
@@ -216,6 +217,7 @@ GRAPHS = [
     writing_with(lambda text: push_ui_message("card", {"body": text})),
     writing_with(lambda text: get_stream_writer()({"progress": text})),
     writing_with(lambda text: dispatch_custom_event("progress", text)),
+    writing_with(lambda text: get_store().put(("answers",), "last", {"text": text})),
 ]
 
 
@@ -228,7 +230,8 @@ def test_any_graph(seed, is_right):
     if rng.random() < 0.5:
         builder.add_node("log", lambda _: {}).add_edge("ask", "log")
     saver, cache, screen = InMemorySaver(), InMemoryCache(), Screen()
-    graph, given = guard.wrap(builder.compile(saver, cache=cache)), {"question": QUESTION}
+    store, given = InMemoryStore(), {"question": QUESTION}
+    graph = guard.wrap(builder.compile(saver, cache=cache, store=store))
 
     def on(thread):
         return {"configurable": {"thread_id": thread}, "callbacks": [screen]}
@@ -237,6 +240,7 @@ def test_any_graph(seed, is_right):
     events = asyncio.run(events_of(graph, given, on("2")))
     stored = [saver.storage, saver.writes, saver.blobs, vars(cache)]
     delivered = [[item for item in streamed if item[1] != "messages"], graph.get_state(on("1"))]
+    delivered.append(store.search(()))
     custom = [event for event in events[0] if event["event"] == "on_custom_event"]
     check(is_right, [delivered, custom], [streamed, events, stored, screen.seen])
 

@@ -1,16 +1,22 @@
 """Which calls an output is put down to, and what each is held to."""
 
+from traceback import format_exception
+from uuid import uuid4
+
 import pytest
 from langchain_core.callbacks import manager
-from langchain_core.output_parsers import StrOutputParser
+from langchain_core.exceptions import OutputParserException
+from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.runnables import RunnableLambda, RunnableParallel, RunnableSequence
 from langchain_core.tracers import _streaming, root_listeners
 from langgraph._internal import _constants
 from langgraph.cache.memory import InMemoryCache
 from langgraph.graph import END, START, StateGraph
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy
+from pydantic import TypeAdapter
 
-from semantic_entropy_guard import Sampling, SetupError
+from semantic_entropy_guard import HallucinationError, Sampling, SemanticEntropyGuard, SetupError
 from tests.langchain_chains.parts import (
     GUESS,
     POLICY,
@@ -28,7 +34,7 @@ from tests.langchain_chains.parts import (
     sure,
     watched,
 )
-from tests.langchain_chains.test_any_shape import FigureJudge, State, one_node
+from tests.langchain_chains.test_any_shape import FigureJudge, State, after_a_failed_try, one_node
 from tests.support import scripted_guard
 
 TEXT = StrOutputParser()
@@ -119,6 +125,75 @@ def test_an_answer_that_is_written_into_a_dictionary_of_the_state(make, shown):
     graph = scripted_guard().wrap(one_node(node).compile())
     state = graph.invoke({"question": QUESTION, "answer": {"pending": True, "id": 7}})
     assert state["answer"] == {"id": 7, "text": shown}
+
+
+@pytest.mark.parametrize(("make", "shown"), [(sure, SURE), (guessing, REPLY)])
+def test_an_answer_that_is_written_deep_into_the_state(make, shown):
+    llm = make()
+
+    def node(state):
+        text = llm.invoke(state["question"]).text
+        state["answer"]["drafts"]["all"].append(text)
+        state["notes"][0]["text"] = text
+
+    given = {"question": QUESTION, "answer": {"drafts": {"all": []}}, "notes": [{}]}
+    state = scripted_guard().wrap(one_node(node).compile()).invoke(given)
+    assert (state["answer"], state["notes"]) == ({"drafts": {"all": [shown]}}, [{"text": shown}])
+
+
+async def test_a_node_reads_back_what_it_has_put_in_the_store():
+    llm, store, read = guessing(), InMemoryStore(), []
+
+    async def node(state, *, store):
+        await store.aput(("answers",), "last", {"text": (await llm.ainvoke(QUESTION)).text})
+        read.append((await store.aget(("answers",), "last")).value["text"])
+
+    await scripted_guard().wrap(one_node(node).compile(store=store)).ainvoke({})
+    assert GUESS in read[0] and store.get(("answers",), "last").value == {"text": REPLY}
+
+
+def test_a_query_that_a_later_node_turns_into_the_answer():
+    llm = guessing()
+    graph = steps(
+        lambda state: {"question": llm.invoke(state["question"]).text},
+        lambda state: {"answer": f"It is {state['question']}."},
+    )
+    assert scripted_guard().wrap(graph).invoke({"question": QUESTION})["answer"] == REPLY
+
+
+def asked_twice():
+    first = iter([f"Perhaps {GUESS} weeks."])
+    chain = rag(Chat(script=lambda _: next(first, SURE)))
+    return RunnableLambda(lambda question: chain.invoke(question) and chain.invoke(question))
+
+
+@pytest.mark.parametrize("make", [asked_twice, lambda: after_a_failed_try(rag(sure()))])
+def test_a_discarded_try_and_a_footer_made_at_run_time_cost_no_right_answer(make):
+    chain = make() | (lambda text: f"{text} (ticket {uuid4().int})")
+    assert (chain | scripted_guard()).invoke(QUESTION).startswith(SURE)
+
+
+@pytest.mark.parametrize("attach", [lambda guard, chain: chain | guard, SemanticEntropyGuard.wrap])
+@pytest.mark.parametrize(
+    ("step", "kind"),
+    [
+        (JsonOutputParser(), OutputParserException),
+        (lambda text: float(text), ValueError),
+        (lambda text: TypeAdapter(int).validate_python(text), HallucinationError),
+    ],
+)
+def test_an_error_shows_a_models_text_only_in_its_traceback(attach, step, kind):
+    with pytest.raises(kind) as caught:
+        attach(scripted_guard(), Chat(script=guesses("Say {}")) | TEXT | step).invoke(QUESTION)
+    assert GUESS not in f"{caught.value} {caught.value!r}"
+    assert GUESS in "".join(format_exception(caught.value))
+
+
+def test_an_error_that_shares_a_word_by_chance_is_left_alone():
+    chain = saying("Take a connection at Leeds.") | (lambda _: {}["connection lost"])
+    with pytest.raises(KeyError) as caught:
+        scripted_guard().wrap(chain).invoke(QUESTION)
+    assert caught.value.args == ("connection lost",)
 
 
 def test_a_guarded_graph_is_drawn_as_it_was():

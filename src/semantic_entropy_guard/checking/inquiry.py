@@ -102,14 +102,16 @@ class Inquiry:
     def close(self) -> None:
         """No more samples will come. If none was asked for, the evidence decides alone."""
         if self.asked or self._scorer is None:
-            return None
+            return
         if self._rule.max_entropy is not None:
-            return self.give_up("max_entropy needs samples, and there are none")
+            self.give_up("max_entropy needs samples, and there are none")
+            return
         case = self.case
         has_evidence = case.evidence or case.prompt_text or case.retrieved == ()
         found = self._scorer.assess([]) if has_evidence else None
         if found is None or found.grounding is None:
-            return self.give_up("there are neither samples nor evidence")
+            self.give_up("there are neither samples nor evidence")
+            return
         self._find(found, {})
         worst = max(found.claims, key=lambda claim: claim.risk)
         unread = [claim for claim in found.claims if claim.grounding is None]

@@ -21,6 +21,11 @@ class ModelRun:
     verdict: Verdict | None = None
     checked_by: Checker | None = None
     shown: str | None = None  # what was put in its place
+    left_as_query = False  # it was handed to a later step unchecked
+
+    @property
+    def model(self) -> object:
+        raise NotImplementedError
 
     @property
     def text(self) -> str:
@@ -61,11 +66,15 @@ class Trace[Run: ModelRun]:
         self.passages: dict[str, int] = {}  # documents and tool results, and when first seen
         self.results: set[str] = set()  # those of them that didn't just pass between two steps
         self.ranking = Ranking()
+        self.failures: list[int] = []  # when a step raised an error
 
     def add_run(self, run: Run) -> None:
         run.started = next(_clock)
         for trace in (*self.around, self):
             trace.runs.append(run)
+
+    def add_failure(self) -> None:
+        self.failures.append(next(_clock))
 
     def add_query(self, query: str) -> None:
         self.queries[query.strip()] = next(_clock)

@@ -234,7 +234,19 @@ class Provenance[Run: ModelRun]:
 
     def _unaccounted(self) -> list[Run]:
         """The runs whose text is not in the output, and went to no retriever or later run."""
-        return [run for run in self._runs if not self._is_shown(run) and run not in self._used]
+        missing = (run for run in self._runs if not self._is_shown(run) and run not in self._used)
+        return [run for run in missing if not self._was_tried_again(run)]
+
+    def _was_tried_again(self, run: Run) -> bool:
+        """Whether a later run, whose text is in the output, was its retry or its fallback."""
+        prompt, failures = self._wording(run).prompt_text, self._lineage.trace.failures
+        return any(
+            other.model is run.model or any(run.started < at < other.started for at in failures)
+            for other in self._runs
+            if other.started > run.started
+            and self._is_shown(other)
+            and self._wording(other).prompt_text == prompt
+        )
 
     @cached_property
     def _used(self) -> set[Run]:

@@ -25,7 +25,7 @@ from langchain_core.tracers.root_listeners import RootListenersTracer
 
 from semantic_entropy_guard.errors import SetupError
 
-type Write = Callable[[Any], None]
+type Write = Callable[[Any], object]
 
 # From LangChain's `_configure` up to the method of the runnable that called it.
 _MAX_FRAMES = 4
@@ -261,6 +261,7 @@ def with_outlets_held(
     config: RunnableConfig,
     stream: Callable[[Write], Write],
     state: Callable[[Write], Write],
+    store: Callable[[Any], Any],
     task: Callable[[Any, Any], tuple[Any, Any]],
 ) -> dict[str, Any]:
     """A node's `configurable`, with each way to write but its return value passed through these.
@@ -268,13 +269,17 @@ def with_outlets_held(
     Args:
         stream: Wraps the writer of the custom stream.
         state: Wraps a writer of `{key: value}`, as `push_message` and `push_ui_message` use.
+        store: Wraps the graph's store.
         task: Takes a `@task` function and its cache policy, and gives those to use instead.
     """
     configurable = dict(config["configurable"])
     configurable.pop(_STREAM, None)  # a subgraph would send its updates there
     runtime, send, call = (configurable.get(key) for key in (_RUNTIME, _SEND, _CALL))
     if runtime is not None:
-        configurable[_RUNTIME] = runtime.override(stream_writer=stream(runtime.stream_writer))
+        configurable[_RUNTIME] = runtime.override(
+            stream_writer=stream(runtime.stream_writer),
+            store=None if runtime.store is None else store(runtime.store),
+        )
     if send is not None:
         write = state(lambda update: send(list(update.items())))
 
@@ -307,13 +312,19 @@ def reinjected(arguments: Mapping[str, Any], config: RunnableConfig) -> dict[str
         if isinstance(value, dict) and value.keys() >= {"callbacks", "configurable"}:
             found[name] = config
         elif type(value).__name__ == "ToolRuntime":
-            writer = runtime.stream_writer if runtime else value.stream_writer
-            found[name] = replace(value, config=config, stream_writer=writer)
+            held = {n: getattr(runtime or value, n) for n in ("stream_writer", "store")}
+            found[name] = replace(value, config=config, **held)
         elif runtime is not None and isinstance(value, type(runtime)):
             found[name] = runtime
         elif runtime is not None and name == "writer" and callable(value):
             found[name] = runtime.stream_writer
+        elif runtime is not None and runtime.store is not None and _is_store(value):
+            found[name] = runtime.store
     return found
+
+
+def _is_store(value: object) -> bool:
+    return isinstance(value, _find("langgraph.store.base", "BaseStore"))
 
 
 def carries_output(error: BaseException) -> bool:

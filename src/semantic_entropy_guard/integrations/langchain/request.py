@@ -27,6 +27,7 @@ from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold, Release
 from semantic_entropy_guard.integrations.langchain.deliver.output import deliver, release
 from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.trace.errors import hide_unchecked_text
 from semantic_entropy_guard.trace.verdicts import Judged
 
 
@@ -62,6 +63,10 @@ class Request:
             recorder.on_call = partial(request.review.start_early, in_loop=in_loop)
         try:
             yield request
+        except Exception as error:
+            if not (live or internals.carries_output(error)):
+                hide_unchecked_text(error, recorder.trace.runs)
+            raise
         finally:
             recorder.on_call = None
             request.review.cancel()
@@ -125,6 +130,10 @@ class Request:
             yield own
         finally:
             for original, before, after in shared:
+                if isinstance(original, list):
+                    if list(map(id, before)) != list(map(id, after)):
+                        self.hold.state(partial(original.__setitem__, slice(None)))(after)
+                    continue
                 for key in before.keys() - after.keys():
                     original.pop(key, None)
                 if new := {k: v for k, v in after.items() if before.get(k, ...) is not v}:
@@ -177,7 +186,13 @@ def held_in_graph(config: RunnableConfig, hold: Hold, options: Options) -> Runna
     def task(function: Any, cache_policy: Any) -> tuple[Any, Any]:
         return _guarded_task(function, options.for_step()), options.own_cache(cache_policy)
 
-    return {"configurable": internals.with_outlets_held(config, hold.stream, hold.state, task)}
+    def store(real: Any) -> Any:
+        from semantic_entropy_guard.integrations.langchain.deliver.held_store import HeldStore
+
+        return HeldStore(real, hold)
+
+    held = internals.with_outlets_held(config, hold.stream, hold.state, store, task)
+    return {"configurable": held}
 
 
 def _guarded_task(function: Callable[..., Any], options: Options) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ from semantic_entropy_guard.integrations.llamaindex.deliver.response import (
     one_token,
     streamed,
 )
+from semantic_entropy_guard.trace.errors import hide_unchecked_text
 from semantic_entropy_guard.verdict import Guarded, Verdict
 
 
@@ -36,7 +37,7 @@ def run(review: Review, ask: Callable[[], Any]) -> Any:
     with ExitStack() as cleanup:
         cleanup.enter_context(closing(review))
         review.sample_early(None)
-        with within(review.scope):
+        with _recording(review):
             response = ask()
             if _goes_live(review, response):
                 cleanup.pop_all()
@@ -49,7 +50,7 @@ async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
     with ExitStack() as cleanup:
         cleanup.enter_context(closing(review))
         review.sample_early(asyncio.get_running_loop())
-        with within(review.scope):
+        with _recording(review):
             response = await ask()
             if _goes_live(review, response):
                 cleanup.pop_all()
@@ -62,6 +63,16 @@ async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
                 whole = _whole(response)
         verdict = await review.ajudge(whole)
         return await asyncio.to_thread(_finish, review, response, whole, verdict)  # on_flag blocks
+
+
+@contextmanager
+def _recording(review: Review) -> Iterator[None]:
+    try:
+        with within(review.scope):
+            yield
+    except Exception as error:
+        hide_unchecked_text(error, review.trace.runs)
+        raise
 
 
 def _whole(response: Any) -> Any:

@@ -36,7 +36,7 @@ from semantic_entropy_guard.integrations.langchain.agent.step import (
     schemas_of,
 )
 from semantic_entropy_guard.integrations.langchain.capture.call import Call, data_in
-from semantic_entropy_guard.integrations.langchain.capture.chain_parts import unbound
+from semantic_entropy_guard.integrations.langchain.capture.chain_parts import is_last_step, unbound
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import (
     Path,
     exchanged,
@@ -283,8 +283,10 @@ class _ModelEnd(_Stop):
         generation, cache = response.generations[0][0], call.request.model.cache
         if not ruling.ends or call.ruled is None or not isinstance(generation, ChatGeneration):
             return
-        if self._is_streamed:  # its reader has the chunks already
-            return
+        if self._is_streamed:  # its reader has the chunks, and only an error keeps it from acting
+            if is_last_step(call.request.model, self._guard.owner):
+                return
+            raise HallucinationError(ruling.verdict)
         if cache or (cache is None and get_llm_cache()):  # which may hold this very object
             raise HallucinationError(ruling.verdict)
         generation.message, generation.text = call.ruled, str(call.ruled.text)

@@ -60,6 +60,10 @@ class Call(ModelRun):
         return [text for text in results if not is_notice(text)]
 
     @property
+    def model(self) -> object:
+        return self.request.model
+
+    @property
     def is_finished(self) -> bool:
         return self.output is not None
 

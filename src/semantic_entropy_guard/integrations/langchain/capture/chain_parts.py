@@ -47,6 +47,12 @@ def has_model(runnable: Any) -> bool:
     return any(isinstance(c, BaseLanguageModel) for c in components(runnable, in_functions=True))
 
 
+def is_last_step(step: object, chain: Any) -> bool:
+    """`chain` may be a list of steps."""
+    steps = getattr(chain := unbound(chain), "steps", chain)
+    return is_last_step(step, steps[-1]) if steps and isinstance(steps, list) else chain is step
+
+
 def is_state_graph(runnable: object) -> bool:
     module = sys.modules.get("langgraph.graph.state")  # nobody has a graph without importing it
     return module is not None and isinstance(runnable, module.CompiledStateGraph)

@@ -31,7 +31,7 @@ from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.trace import Answer, Lineage, Part, Provenance, Role
 from semantic_entropy_guard.trace.code import Code
-from semantic_entropy_guard.trace.wording import split, words
+from semantic_entropy_guard.trace.wording import spaced, split, words
 
 RETURNED, WRITTEN = 0, 1  # the first step of each path: the return value, or a held write
 
@@ -73,6 +73,9 @@ class Output:
                 "that you already have, use guard.score."
             )
         found = self._traced(self._parts, self._named())
+        queries = {part.text.strip() for part in self._parts if part.role is Role.QUERY}
+        for call in calls:
+            call.left_as_query = call.text.strip() in queries
         whole = (RETURNED,)
         self.values[whole] = self.value
         if not (found or options.is_step):
@@ -122,10 +125,19 @@ class Output:
         """A step often answers with no model, and that is none of the guard's business. But one
         that calls a provider's client, or a model without its config, fires no event either."""
         answers = [part for part in self._parts if part.role is Role.ANSWER]
+        if copies := [part for part in answers if self._quotes_a_query(part.text)]:
+            return [Answer(None, [part.place]) for part in copies]
         if not answers or not self._may_hide():
             return []
         own = [*self._code.strings, *self._input_texts()]
         return [Answer(None, [part.place]) for part in answers if not Code.spells(own, part.text)]
+
+    def _quotes_a_query(self, text: str) -> bool:
+        """An earlier node's text went unchecked as a query, so it may not become an answer."""
+        lineage = self.lineage
+        queries = (run for run in lineage.runs if run.left_as_query and not lineage.is_query(run))
+        wordings = (wording for wording in map(lineage.wording, queries) if not wording.only_asks)
+        return any(wording.novel and wording.phrase in spaced(text) for wording in wordings)
 
     @cached_property
     def _parts(self) -> list[Part[Call]]:

@@ -89,19 +89,33 @@ def exchanged(value: Any, changes: Mapping[Path, Any]) -> Any:
     return value
 
 
-def detached(state: Any) -> tuple[Any, list[tuple[dict[Any, Any], dict[Any, Any], dict[Any, Any]]]]:
+def detached(state: Any) -> tuple[Any, list[tuple[Any, Any, Any]]]:
     """A copy of a graph's state that a node can change without changing the original.
 
-    Also gives each of its dictionaries: the original, what that held, and the node's copy.
+    Also gives each dictionary and list in it, at any depth: the original, what the node's copy
+    held at first, and that copy.
     """
     detach(state := copy.copy(state))
-    shared = {key: part for key, part in children(state) or () if type(part) is dict}
-    if isinstance(state, tuple | set | frozenset) or not shared:
+    shared: dict[int, tuple[Any, Any, Any]] = {}
+
+    def copied(value: Any) -> Any:
+        if type(value) not in (dict, list):
+            return value
+        if id(value) not in shared:
+            own = value.copy()
+            shared[id(value)] = value, None, own  # it may hold itself
+            for key, child in children(value) or ():
+                own[key] = copied(child)
+            shared[id(value)] = value, own.copy(), own
+        return shared[id(value)][2]
+
+    if isinstance(state, tuple | set | frozenset):
         return state, []
-    copies = {(key,): dict(part) for key, part in shared.items()}
-    return exchanged(state, copies), [
-        (part, dict(part), copies[key,]) for key, part in shared.items()
-    ]
+    fields = {key: part for key, part in children(state) or () if type(part) in (dict, list)}
+    state = exchanged(state, {(key,): copied(part) for key, part in fields.items()})
+    # A channel's list belongs to its reducer, so what is appended to one is never written back.
+    channels = {id(part) for part in fields.values() if type(part) is list}
+    return state, [found for key, found in shared.items() if key not in channels]
 
 
 def detach(state: Any) -> None:

@@ -16,8 +16,10 @@ from semantic_entropy_guard.integrations.langchain.capture.call import Call
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import parts
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold, Release
 from semantic_entropy_guard.integrations.langchain.deliver.messages import stand_in
+from semantic_entropy_guard.integrations.langchain.internals import carries_output
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.trace import Trace
+from semantic_entropy_guard.trace.errors import hide_unchecked_text
 
 
 class Recorder(BaseCallbackHandler):
@@ -127,13 +129,18 @@ class Recorder(BaseCallbackHandler):
         self.ended(run_id, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self.trace.add_failure()
         # A wrapper releases its own hold, in the right event loop.
         if run_id != self.run_id or self.hold is None or self.guard_run_id is not None:
             return
-        if self.on_error is not None and self.guarding:
-            self.raise_error = True
-            self.on_error(self, error)
-        self.hold.release(self.unchecked())
+        self.raise_error = True
+        try:
+            if self.on_error is not None and self.guarding:
+                self.on_error(self, error)
+            if self.guarding and not carries_output(error):
+                hide_unchecked_text(error, self.trace.runs)
+        finally:
+            self.hold.release(self.unchecked())
 
     def on_retriever_start(self, serialized: Any, query: Any, **_: Any) -> None:
         self.trace.add_query(str(query))

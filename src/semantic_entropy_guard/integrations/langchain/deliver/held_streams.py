@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -80,11 +80,12 @@ class _Event:
 
 @dataclass
 class HeldWrite:
-    """What the application wrote to a graph's stream or state, or sent as a custom event."""
+    """What the application wrote to a graph's stream, state or store, or sent as a custom event."""
 
     payload: Any
     send: internals.Write | None = None  # an event is sent as an event
     is_state: bool = False  # it is then sent even after a flag, with the reply in it
+    asend: Callable[[Any], Awaitable[object]] | None = None  # for `send`, in an event loop
     is_sample = False
 
 
@@ -160,6 +161,8 @@ class Hold:
         for item in self._drain(release):
             if isinstance(item, _Event):
                 await ahandle_event([item.handler], item.name, None, *item.args, **item.kwargs)
+            elif item.asend:
+                await item.asend(item.payload)
             elif item.send:
                 item.send(item.payload)
 

@@ -1,15 +1,16 @@
 """`guard.wrap(agent)`: a FunctionAgent, a ReActAgent or a workflow of them, checked."""
 
 import copy
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from llama_index.core.agent.workflow import AgentStream, AgentWorkflow, FunctionAgent, ReActAgent
-from llama_index.core.llms import ChatResponse
+from llama_index.core.llms import LLM, ChatResponse
 from llama_index.core.tools import FunctionTool
+from llama_index.core.workflow import Workflow
 
 from semantic_entropy_guard.agents.rules import ToolRule
 from semantic_entropy_guard.agents.step import Gate
@@ -22,6 +23,7 @@ from semantic_entropy_guard.integrations.llamaindex.capture.scope import Scope, 
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import Step
 from semantic_entropy_guard.integrations.llamaindex.options import Options
 from semantic_entropy_guard.trace import Trace
+from semantic_entropy_guard.trace.code import Code
 
 # A blocked call is redirected to this tool, which also works where an AgentWorkflow runs the tools.
 BLOCKED = "semantic_entropy_blocked"
@@ -49,11 +51,26 @@ def wrap_agent(target: Any, gate: Gate) -> Any:
         guarded.agents = {name: wrap_agent(agent, gate) for name, agent in target.agents.items()}
     else:
         internals.require_agent(type(target))
+        _refuse_unguarded_agents(target.tools or (), gate)
         if not (gates := vars(target).get(_GATES, ())):
             object.__setattr__(guarded, "__class__", _guarded_class(type(target)))
         vars(guarded)[_GATES] = _joined(gates, gate)
     guarded.runtime.track_workflow(guarded)
     return guarded
+
+
+def _refuse_unguarded_agents(tools: Iterable[Any], gate: Gate) -> None:
+    """Nothing could stop the calls of an agent that runs inside a tool."""
+    for tool in tools:
+        code = Code([getattr(tool, "real_fn", None)], stops_at=(Workflow, LLM))
+        found = (one for one in code.values if isinstance(one, Workflow))
+        agents = (agent for one in found for agent in getattr(one, "agents", {"": one}).values())
+        is_unguarded = any(getattr(a, "tools", None) and _GATES not in vars(a) for a in agents)
+        if is_unguarded and not gate.rule(name := tool.metadata.get_name()).skip:
+            raise SetupError(
+                f"The tool {name!r} runs an agent whose calls would go unchecked. Have it run "
+                f"guard.wrap(agent), or pass tools={{{name!r}: ToolRule(skip=True)}}."
+            )
 
 
 def _joined(gates: tuple[Gate, ...], new: Gate) -> tuple[Gate, ...]:

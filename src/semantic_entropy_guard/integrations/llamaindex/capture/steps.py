@@ -72,6 +72,10 @@ class Step(ModelRun):
     inner: InnerCheck | None = None
 
     @property
+    def model(self) -> LLM | None:
+        return self.calls[-1].model if self.calls else None
+
+    @property
     def text(self) -> str:
         """A stream has no text of its own: it is that of the last call."""
         return text_of(self.result) or (self.calls[-1].text if self.calls else "")

@@ -17,6 +17,7 @@ from training.sets import checksum, read_rows
 # These patterns know the airline's desk. They only plant errors, and the guard never sees them.
 ID = re.compile(r"\b(?:[a-z]+_[a-z]+_\d{4,}|certificate_\d+|(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{6})\b")
 AMOUNT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=amount: )\d+")
+_NUMBER = re.compile(r"(?<![\w.])\d+\b")
 _DAY = re.compile(r"(?<=May )\d\d?\b|(?<=\d{4}-\d\d-)\d\d\b")
 _HOUR = re.compile(r"\b\d\d?(?=:\d\d)")
 _COUNT = re.compile(r"\b\d(?= (?:free |checked |total )*(?:bags|passengers))|(?<=baggages: )\d")
@@ -97,7 +98,41 @@ def examples(data):
                     if not copy or chance.random() < 0.62:
                         rows[row["question"], row["answer"]] = row | {"group": run["group"]}
     written = [_row(*one) | {"group": group} for group, one in agent_scenarios.examples()]
-    return [*rows.values(), *written]
+    return [*rows.values(), *written, *_single_calls(data)]
+
+
+def bfcl_rows(data, *, held_out):
+    """Every other request is held out. The file repeats some, so they are split by text."""
+    rows = read_rows(Path(data, "tool_calls_bfcl.jsonl"))
+    fitted = {row["messages"][-1]["content"] for row in rows[::2]}
+    return [row for row in rows if (row["messages"][-1]["content"] not in fitted) == held_out]
+
+
+def allowed_arguments(allowed, pick):
+    """One of the sets that a BFCL row allows. There, "" stands for leaving an argument out."""
+    if isinstance(allowed, list):
+        return [allowed_arguments(item, pick) for item in allowed]
+    if not isinstance(allowed, dict):
+        return allowed
+    chosen = {key: pick(one) if isinstance(one, list) else one for key, one in allowed.items()}
+    return {key: allowed_arguments(value, pick) for key, value in chosen.items() if value != ""}
+
+
+def _single_calls(data):
+    """Tools of every sort, so that a strange call isn't taken for a wrong one."""
+    for row in bfcl_rows(data, held_out=False):
+        chance, group = random.Random(row["id"]), {"group": row["id"]}
+        entries = [Said(message["role"], message["content"]) for message in row["messages"]]
+        ((name, allowed),) = row["ground_truth"][0].items()
+        calls = (ToolCall(name, allowed_arguments(allowed, chance.choice)) for _ in range(3))
+        claims = sorted(set(map(conversation.call_claim, calls)))
+        yield from (_row(entries, claim, []) | group for claim in claims)
+        asked = set(_NUMBER.findall(entries[-1].text))
+        if copied := [one for one in _NUMBER.finditer(claims[0]) if one[0] in asked]:
+            old = chance.choice(copied)
+            new = str(other_amount(int(old[0]), chance))
+            wrong = claims[0][: old.start()] + new + claims[0][old.end() :]
+            yield _row(entries, wrong, [(old.start(), old.start() + len(new))]) | group
 
 
 def _rows(entries, decision, chance):

@@ -19,7 +19,7 @@ NEED_DATA = [
 ]
 PARTS = [
     *NEED_DATA,
-    "traps",
+    *("traps", "table_cells"),
     *("extractions", "latency", "log_cost", "audit_size", "planted", "estimators", "gpu", "soak"),
 ]
 

@@ -62,6 +62,37 @@ def test_each_cell_of_an_answer_is_a_claim():
     assert [answer[slice(*claim.span)] for claim in claims] == ["Prices:", "90", "140", "3"]
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        'Tent,Price\nRidge,90\nDome,"1,400"',
+        "<table><tr><th>Tent<th>Price<tr><td>Ridge<td>90<tr><td>Dome<td>1,400</table>",
+    ],
+    ids=["csv", "html"],
+)
+def test_an_answer_may_be_a_table_in_another_format(answer):
+    claims = split_claims(answer)
+    assert [one.text for one in claims] == ["Tent: Ridge; Price: 90", "Tent: Dome; Price: 1,400"]
+    assert [answer[slice(*one.span)].strip('"') for one in claims] == ["90", "1,400"]
+
+
+def test_a_caption_is_read_too():
+    table = "<p>Hi</p><table><caption>All in euros</caption><tr><td>a<td>b<tr><td>1<td>2</table>"
+    assert statements(table)[1:] == ["All in euros", "a: 1; b: 2."]
+    assert [claim.text for claim in split_claims(table)][1:] == ["All in euros", "a: 1; b: 2"]
+
+
+@pytest.mark.parametrize("names", [("1", "2"), ("Tent", "Tent")])
+def test_a_row_that_its_first_cell_does_not_name_is_named_by_the_second(names):
+    table = "| A | B | C |\n|-|-|-|\n| {} | Ridge | 90 |\n| {} | Dome | 140 |".format(*names)
+    assert split_claims(table)[-1].text == f"A: {names[1]}; B: Dome; C: 140"
+
+
+@pytest.mark.parametrize("code", ["a = 1;\nb = 2;\nc = 3;", "\tone()\n\ttwo()\n\tthree()"])
+def test_lines_of_code_are_no_table(code):
+    assert not any(claim.lead for claim in split_claims(code))
+
+
 @given(st.lists(st.sampled_from([*'|-:\n ,\t"{[.*`a', "<tr>", "<td>", "<table>", "</table>"])))
 def test_any_markup_gives_claims_in_order_and_no_error(parts):
     text = "".join(parts)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 from semantic_entropy_guard.text.sentences import Span, sentence_spans
 from semantic_entropy_guard.text.statements import cell_value, labelled
-from semantic_entropy_guard.text.tables import Table, markdown_tables
+from semantic_entropy_guard.text.tables import Table, tables
 
 _EMPHASIS = re.compile(r"\*{2,3}|`+")
 
@@ -34,7 +35,7 @@ def split_claims(answer: str) -> list[ClaimText]:
     # Markup becomes spaces and lone surrogates become "?", so that every character keeps its place.
     text = _EMPHASIS.sub(lambda mark: " " * len(mark[0]), answer.encode(errors="replace").decode())
     claims, position = [], 0
-    for table in markdown_tables(text):
+    for table in tables(text):
         claims += [*_sentences(text, position, table.span[0]), *_cells(table)]
         position = table.span[1]
     claims += _sentences(text, position, len(text))
@@ -47,17 +48,25 @@ def _sentences(text: str, start: int, end: int) -> Iterator[ClaimText]:
 
 
 def _cells(table: Table) -> list[ClaimText]:
+    """Each with its column, after the cells that name its row."""
     header, *rows = table.rows
+    labels, rows = [cell.text for cell in header], list(filter(None, rows))
+    names = [row[0].text for row in rows]
+    # A rank, or a name that several rows have, takes the next cell to tell which row is meant.
+    naming = 1 if len(set(names)) == len(names) and not all(map(str.isdigit, names)) else 2
     claims, read = [], set()
-    for name, *cells in filter(None, rows):
-        row = labelled(header[0].text if header else "", name.text)
-        filled = [(column, cell) for column, cell in enumerate(cells, 1) if cell.text]
-        for column, cell in filled:
-            label = header[column].text if column < len(header) else ""
-            value = labelled(label, cell_value(cell.text))
-            claims.append(ClaimText(f"{row}; {value}", cell.span))
+    for row in rows:
+        told = [
+            labelled(label, cell_value(cell.text))
+            for label, cell in zip(chain(labels, repeat("")), row, strict=False)
+        ]
+        filled = [column for column, cell in enumerate(row) if column and cell.text]
+        for column in filled:
+            text = "; ".join([*told[: min(naming, column)], told[column]])
+            claims.append(ClaimText(text, row[column].span))
             read |= {0, column}
-        if not filled and name.text:
-            claims.append(ClaimText(row, name.span))
+        if not filled and row[0].text:
+            claims.append(ClaimText(told[0], row[0].span))
     unread = (cell for column, cell in enumerate(header) if cell.text and column not in read)
-    return [*(ClaimText(cell.text, cell.span) for cell in unread), *claims]
+    claims += (ClaimText(cell.text, cell.span) for cell in (*table.captions, *unread))
+    return sorted(claims, key=lambda claim: claim.span)

@@ -77,6 +77,7 @@ def _from_prose(text: str) -> Iterator[str]:
 
 
 def _from_table(table: Table) -> Iterator[str]:
+    yield from (plain(caption.text) for caption in table.captions)
     header, *rows = ([cell_value(cell.text) for cell in row] for row in table.rows)
     for row in rows:
         yield from _record("", zip_longest(header, row, fillvalue=""))

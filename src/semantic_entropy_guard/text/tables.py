@@ -1,6 +1,5 @@
 """Finds the tables in a text: Markdown, HTML, CSV and tab-separated."""
 
-import csv
 import html
 import re
 from collections.abc import Iterator, Sequence
@@ -30,6 +29,7 @@ class Table:
 
     rows: Sequence[Sequence[Cell]]
     span: Span
+    captions: Sequence[Cell] = ()  # any text in it that is in no cell
 
 
 def tables(text: str) -> list[Table]:
@@ -71,17 +71,22 @@ def _markdown_row(text: str, line: re.Match[str]) -> list[Cell]:
 
 def _html_tables(text: str) -> Iterator[Table]:
     rows: list[list[Cell]] = []
+    captions: list[Cell] = []
     table_start = cell_start = None
+    position = 0
     for tag in _HTML_TAG.finditer(text):
         closes, name = bool(tag[1]), tag[2].lower()
+        if cell_start is None and (between := text[position : tag.start()].strip()):
+            captions.append(Cell(html.unescape(between), (position, tag.start())))
+        position = tag.end()
         if name in ("td", "th", "tr", "table") and cell_start is not None:
             content = html.unescape(_HTML_TAG.sub(" ", text[cell_start : tag.start()]))
             rows[-1].append(Cell(content.strip(), (cell_start, tag.start())))
             cell_start = None
         if name == "table":
             if closes and table_start is not None and len(rows) > 1:
-                yield Table(rows, (table_start, tag.end()))
-            rows, table_start = [], None if closes else tag.start()
+                yield Table(rows, (table_start, tag.end()), captions)
+            rows, captions, table_start = [], [], None if closes else tag.start()
         elif name == "tr" and not closes:
             rows.append([])
         elif name in ("td", "th") and not closes and rows:
@@ -91,17 +96,26 @@ def _html_tables(text: str) -> Iterator[Table]:
 def _delimited_tables(text: str) -> Iterator[Table]:
     lines = list(_LINE.finditer(text))
     for delimiter in "\t,;":
-        split = ((line, _fields(line[0], delimiter)) for line in lines)
-        for width, run in groupby(split, key=lambda row: len(row[1])):
+        for _, run in groupby((_fields(line, delimiter) for line in lines), key=len):
             rows = list(run)
-            first = rows[0][0][0]
-            is_prose = delimiter != "\t" and (f"{delimiter} " in first or _GROUPED.search(first))
-            if width > 1 and len(rows) >= _MIN_DELIMITED_LINES and not is_prose:
-                cells = [[Cell(one.strip(), line.span()) for one in row] for line, row in rows]
-                yield Table(cells, (rows[0][0].start(), rows[-1][0].end()))
+            if len(rows) >= _MIN_DELIMITED_LINES and sum(bool(cell.text) for cell in rows[0]) > 1:
+                start = rows[0][0].span[0]
+                header = text[start : rows[0][-1].span[1]]
+                if delimiter == "\t" or not (f"{delimiter} " in header or _GROUPED.search(header)):
+                    yield Table(rows, (start, rows[-1][-1].span[1]))
 
 
-def _fields(line: str, delimiter: str) -> list[str]:
-    if delimiter not in line or len(line) > csv.field_size_limit():
+def _fields(line: re.Match[str], delimiter: str) -> list[Cell]:
+    """Not with the `csv` module, which doesn't say where each field stands."""
+    if delimiter not in line[0]:
         return []
-    return next(csv.reader([line], delimiter=delimiter))
+    field = re.compile(
+        rf'(?<![^{delimiter}])(?:"((?:[^"]|"")*+)"(?![^{delimiter}])|[^{delimiter}]*+)'
+    )
+    return [
+        Cell(
+            (found[0] if found[1] is None else found[1].replace('""', '"')).strip(),
+            (line.start() + found.start(), line.start() + found.end()),
+        )
+        for found in field.finditer(line[0])
+    ]

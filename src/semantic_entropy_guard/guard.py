@@ -6,6 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import Runnable
 
 from semantic_entropy_guard.agents.rules import ToolRule, checked_rules
 from semantic_entropy_guard.agents.step import Gate
@@ -18,6 +19,7 @@ from semantic_entropy_guard.errors import require_extra
 from semantic_entropy_guard.integrations import dispatch
 from semantic_entropy_guard.integrations.audited import asker
 from semantic_entropy_guard.integrations.langchain import hook
+from semantic_entropy_guard.integrations.langchain.hand_over import as_action
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.runnable import GuardStep
 from semantic_entropy_guard.integrations.langchain.shadow import ShadowCallback
@@ -54,9 +56,10 @@ class SemanticEntropyGuard(GuardStep):
         max_entropy: Flags an answer whose semantic entropy is at or above this many nats.
         sampling: Limits on what checking may cost.
         on_flag: "replace" a flagged answer with `reply`, "raise" `HallucinationError`, "pass" it
-            on, or call a function of the verdict and put its result in the answer's place.
-        on_unverified: The same for an answer that could not be checked. By default it follows
-            `on_flag`, except that it never passes.
+            on, "redact" or "mark" its flagged sentences, or have the model "repair" it. A function
+            of the verdict, sync or async, or a Runnable gives what is put in the answer's place.
+        on_unverified: The same for an answer that could not be checked, but for the three edits.
+            By default it follows `on_flag`, and replaces where that passes or edits.
         reply: What replaces a withheld answer.
         on_verdict: Called with every verdict.
         log: A file that gets one JSON line for each verdict, or a `Log` to say more.
@@ -74,8 +77,8 @@ class SemanticEntropyGuard(GuardStep):
         max_risk: float | None = None,
         max_entropy: float | None = None,
         sampling: Sampling | None = None,
-        on_flag: Action = "replace",
-        on_unverified: Action | None = None,
+        on_flag: Action | Runnable[Any, Any] = "replace",
+        on_unverified: Action | Runnable[Any, Any] | None = None,
         reply: str = DEFAULT_REPLY,
         on_verdict: Callable[[Verdict], object] | None = None,
         log: str | PathLike[str] | Log | None = None,
@@ -97,7 +100,7 @@ class SemanticEntropyGuard(GuardStep):
             calibration=loaded(calibration),
             factoids=factoids,
         )
-        self.actions = Actions(on_flag, on_unverified, reply)
+        self.actions = Actions(as_action(on_flag), as_action(on_unverified), reply)
         self.background = Background()
         self._options = Options(checker=self.checker, actions=self.actions)
         hook.install()
@@ -111,7 +114,7 @@ class SemanticEntropyGuard(GuardStep):
         evidence: Callable[..., Any] | None = None,
         extract: Callable[[Any], Any] | None = None,
         include_verdict: bool = False,
-        stream: Literal["checked", "live"] = "checked",
+        stream: Literal["checked", "sentences", "live"] = "checked",
         tools: Mapping[str, ToolRule] | None = None,
     ) -> Any:
         """A guarded chain, model, graph, tool, engine or agent. The original is left as it is.
@@ -123,8 +126,9 @@ class SemanticEntropyGuard(GuardStep):
                 returns the passages.
             extract: Takes the output and returns the answer in it.
             include_verdict: Returns a `Guarded`, with `output` and `verdict`. A flag never raises.
-            stream: "live" streams unchecked text at once, and the `Verdict` as the last item.
-                A LlamaIndex stream ends by adding the summary to its `metadata` instead.
+            stream: "sentences" sends each sentence as soon as the evidence has backed it. "live"
+                streams unchecked text at once, and the `Verdict` as the last item; a LlamaIndex
+                stream ends by adding the summary to its `metadata` instead.
             tools: For an agent, a `ToolRule` for each tool, by name, that needs one.
         """
         return dispatch.wrap(

@@ -42,6 +42,7 @@ class Claim:
     evidence: str | None = None  # the part of it that bears on the claim
     words: tuple[str, ...] = ()  # those that the verifier doubts
     word_spans: tuple[tuple[int, int], ...] = ()
+    flagged: bool = False  # whether its own risk is over the limit
 
 
 @dataclass(frozen=True)

@@ -240,7 +240,7 @@ def test_a_branch_that_refuses_without_a_model_is_delivered():
             "previous_response_id",
         ),
         (lambda _: scripted_guard(on_flag="ignore"), "on_flag must be"),
-        (lambda _: scripted_guard(on_unverified=asyncio.sleep), "on_unverified must be"),
+        (lambda _: scripted_guard(on_unverified=3), "on_unverified must be"),
         (lambda _: scripted_guard(reply=None), "reply must be"),
     ],
 )

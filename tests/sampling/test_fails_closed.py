@@ -76,9 +76,8 @@ def test_functions_that_nobody_would_await_are_refused():
         async def __call__(self, _): ...
 
     for function in (Later(), Later().__call__):
-        for name in ("on_verdict", "on_flag", "on_unverified"):
-            with pytest.raises(SetupError, match="plain function"):
-                scripted_guard(**{name: function})
+        with pytest.raises(SetupError, match="plain function"):
+            scripted_guard(on_verdict=function)
         with pytest.raises(SetupError, match="plain function"):
             Sampling(when=function)
 

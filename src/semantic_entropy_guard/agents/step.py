@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from semantic_entropy_guard.agents import notices
@@ -12,7 +13,8 @@ from semantic_entropy_guard.capture.prompts import find_question
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.inquiry import unscored
-from semantic_entropy_guard.decision.actions import Actions
+from semantic_entropy_guard.checking.repair import ask_again, checking_all
+from semantic_entropy_guard.decision.actions import DEFAULT_REPLY, Actions
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.resampler import Resampler
@@ -34,6 +36,7 @@ class Gate:
     actions: Actions
     rules: Mapping[str, ToolRule]
     refusable: Container[str] | None = None  # the tools whose runner heeds a block, if not all
+    sentences: bool = False  # whether its answer's sentences are sent as they pass
 
     def can_refuse(self, tool: str) -> bool:
         """If not, the only way to keep a call from running is to withhold the whole step."""
@@ -79,6 +82,7 @@ class Step:
             metadata={**origin.metadata, **place},
         )
         self._verdicts: list[Verdict] = []
+        self._resampler: Resampler | None = None
 
     def render(self, decision: Decision) -> str:
         """A decision as the text to compare."""
@@ -100,10 +104,22 @@ class Step:
         return check[1] if (check := self._planned()) else self._verdicts[-1]
 
     def with_tools(self, reply: str) -> str:
-        """A user who isn't told what has run may ask for it again."""
+        """A user who isn't told what has run may ask for it again. Other texts stay as written."""
+        if reply != DEFAULT_REPLY:
+            return reply
         results = (result for result in self._transcript.results if result.ran)
         ran = ((r.call.name, r.failed, r.outcome == "refused") for r in results)
         return notices.with_tools(reply, ran)
+
+    def repaired(self, resampler: Resampler | None, verdict: Verdict) -> str | None:
+        """The model's second answer, if it passes as a step of its own."""
+        checker = checking_all(self._gate.checker)
+        if resampler is None or (answer := ask_again(checker, resampler, verdict)) is None:
+            return None
+        gate = replace(self._gate, checker=checker, actions=Actions(reply=""))
+        origin = replace(self._case, metadata={**self._case.metadata, "repairs": verdict.id})
+        step = type(self)(gate, self._transcript, self._schemas, Decision(answer.text), origin)
+        return answer.text if step.judge(resampler).verdict.status == Status.PASSED else None
 
     def plan(self) -> Check | None:
         """Apply the rules that need no samples, and say what is left to sample."""
@@ -113,6 +129,7 @@ class Step:
         raise NotImplementedError
 
     def _prepare(self, resampler: Resampler | None) -> Check | None:
+        self._resampler = resampler
         if (check := self._planned()) and resampler is None:
             self._give_up("it came from no model call that could be repeated")
         return check
@@ -144,6 +161,11 @@ class Step:
         return verdict
 
     def _withheld(self, verdict: Verdict, *, text_fits: bool = True) -> Ruling:
-        reply = self._gate.actions.substitute(verdict, text_fits=text_fits)
+        reply = self._gate.actions.substitute(
+            verdict,
+            text_fits=text_fits,
+            text=None if self._decision.calls else self.text,
+            repair=partial(self.repaired, self._resampler),
+        )
         reply = self.with_tools(reply) if isinstance(reply, str) else reply
         return Ruling(verdict, ends=True, reply=reply)

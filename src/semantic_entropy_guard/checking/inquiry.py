@@ -149,7 +149,8 @@ class Inquiry:
         status, risk, reason = self._rule.decide(found, entropy, count)
         self.risk = found.risk
         self._finding = measures | {"status": status, "reason": reason, "risk": risk}
-        self._finding |= {n: getattr(found, n) for n in ("support", "grounding", "claims")}
+        claims = tuple(replace(c, flagged=self._rule.flags(c.risk)) for c in found.claims)
+        self._finding |= {"support": found.support, "grounding": found.grounding, "claims": claims}
 
     def _entropies(self, groups: list[list[int]]) -> dict[str, Any]:
         answers = [self.case.answer, *self.samples]

@@ -23,6 +23,10 @@ class Rule:
         limit = self.max_entropy
         return limit is None or not math.log(samples + 1) < limit <= math.log(asked + 1)
 
+    def flags(self, risk: float) -> bool:
+        """Of a claim, whose risk is not calibrated."""
+        return self.max_risk is not None and self.calibrate(risk) > self.max_risk
+
     def decide(self, found: Assessment, entropy: float, samples: int) -> tuple[Status, float, str]:
         """The status, the risk to report, and the reason."""
         risk = self.calibrate(found.risk)

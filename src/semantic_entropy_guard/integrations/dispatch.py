@@ -18,15 +18,21 @@ def wrap(
     target: Any, base: Options, stream: str, tools: Mapping[str, ToolRule] | None, **given: Any
 ) -> Any:
     """`base` has the guard's own settings. The rest are those of `SemanticEntropyGuard.wrap`."""
-    if stream not in ("checked", "live"):
-        raise SetupError(f'stream must be "checked" or "live", not {stream!r}.')
-    live, rules = stream == "live", checked_rules(tools)
+    if stream not in ("checked", "sentences", "live"):
+        raise SetupError(f'stream must be "checked", "sentences" or "live", not {stream!r}.')
+    live, sentences, rules = stream == "live", stream == "sentences", checked_rules(tools)
+    if sentences and given["include_verdict"]:
+        raise SetupError(
+            "A stream of sentences has no verdict until it ends: leave out include_verdict, and "
+            "use on_verdict."
+        )
     if _comes_from("workflows", target):
         from semantic_entropy_guard.integrations.llamaindex.agent.wrap import wrap_agent
 
         if live or any(given.values()):
-            raise SetupError("For an agent, guard.wrap takes only tools=.")
-        return wrap_agent(target, Gate(base.checker, base.actions, rules))
+            raise SetupError('For an agent, guard.wrap takes only tools= and stream="sentences".')
+        return wrap_agent(target, Gate(base.checker, base.actions, rules, sentences=sentences))
+    given["sentences"] = sentences
     if _comes_from("llama_index", owner := getattr(target, "__self__", None)):
         raise SetupError(f"Wrap the {type(owner).__name__} itself, and not one of its methods.")
     if inspect.isroutine(target):

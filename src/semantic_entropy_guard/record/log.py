@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 _NO_TEXT = {
     *("id", "run_id", "status", "risk", "entropy", "weighted_entropy", "naive_entropy", "support"),
     *("grounding", "answer_logprob", "temperatures", "temperature_control", "retrieval", "usage"),
-    *("probability", "weighted_probability", "span"),
+    *("probability", "weighted_probability", "span", "flagged"),
     *("verdict_id", "sensitivity", "passages", "llm_calls", "tokens", "error"),
 }
 

@@ -6,10 +6,10 @@ Those threads are daemons, since a pool's would make the process wait for such a
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -22,6 +22,7 @@ Inbox = SimpleQueue[Callable[[], None]]
 
 IDLE_SECONDS = 10.0  # that a thread waits for another call, before it ends
 _gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
+_caller_loop = ContextVar[asyncio.AbstractEventLoop | None]("semantic_entropy_loop", default=None)
 
 
 def on_private_loop[Result](work: Coroutine[Any, Any, Result]) -> Future[Result]:
@@ -70,8 +71,27 @@ def in_thread[Result](work: Callable[[], Result]) -> Future[Result]:
 
 
 async def off_loop[Result](work: Callable[..., Result], *arguments: object) -> Result:
-    """`asyncio.to_thread`, leaving the loop's few threads to the application and its clients."""
-    return await asyncio.wrap_future(_workers().submit(copy_context().run, work, *arguments))
+    """`asyncio.to_thread`, but in no pool: a check that waits must not keep another waiting."""
+    context = copy_context()
+    context.run(_caller_loop.set, asyncio.get_running_loop())
+    return await asyncio.wrap_future(context.run(in_thread, partial(work, *arguments)))
+
+
+def caller_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop that is waiting for this thread, under `off_loop`."""
+    loop = _caller_loop.get()
+    return loop if loop and loop.is_running() and asyncio._get_running_loop() is None else None
+
+
+def wait_for[Result](work: Awaitable[Result]) -> Result:
+    """Await from sync code: on the caller's loop, where its clients live, or else on a new one."""
+
+    async def awaiting() -> Result:
+        return await work
+
+    if loop := caller_loop():
+        return asyncio.run_coroutine_threadsafe(awaiting(), loop).result()
+    return in_thread(lambda: asyncio.run(awaiting())).result()
 
 
 def _serve(inbox: Inbox) -> None:
@@ -87,11 +107,6 @@ def _serve(inbox: Inbox) -> None:
 @per_process
 def _idle() -> dict[Inbox, bool]:
     return {}
-
-
-@per_process
-def _workers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(8, "seguard-check")
 
 
 @per_process

@@ -6,6 +6,7 @@ from itertools import count
 from semantic_entropy_guard.capture.passages import Ranking
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.checking.checker import Checker
+from semantic_entropy_guard.decision.actions import Repair
 from semantic_entropy_guard.verdict import Verdict
 
 _clock = count()  # orders events across threads and nested traces
@@ -21,6 +22,7 @@ class ModelRun:
     verdict: Verdict | None = None
     checked_by: Checker | None = None
     shown: str | None = None  # what was put in its place
+    repair: Repair | None = None  # asks it again
     left_as_query = False  # it was handed to a later step unchecked
 
     @property

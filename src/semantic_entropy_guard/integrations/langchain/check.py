@@ -18,6 +18,7 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import HeadStart
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.checking.listener import checker_for
+from semantic_entropy_guard.checking.repair import repaired
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.langchain.capture.call import Call, json_schema, render
@@ -130,8 +131,15 @@ class Review:
         case = call.case or self._case(answer, call, output, structured=structured)
         as_sampled = render(call.output or "", structured=call.structure is not None)
         if call in self._early and case.answer.text == as_sampled:
-            return Check(case, *self._early.pop(call))
-        return Check(case, self._resampler(call, structured=structured))
+            check = Check(case, *self._early.pop(call))
+        else:
+            check = Check(case, self._resampler(call, structured=structured))
+        call.repair = call.repair or partial(self._repaired, check)
+        return check
+
+    def _repaired(self, check: Check, verdict: Verdict) -> str | None:
+        with out_of_sight(self.config):
+            return repaired(self._checker, check.case, check.resampler, verdict)
 
     def _case(self, answer: Answer[Call], call: Call, output: Output, *, structured: bool) -> Case:
         arguments = output.lineage, self._options, self._recorder, output.given, output.value

@@ -31,6 +31,7 @@ from semantic_entropy_guard.integrations.langchain.capture.too_late import (
 )
 from semantic_entropy_guard.integrations.langchain.chat_model import GuardedChatModel
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold
+from semantic_entropy_guard.integrations.langchain.deliver.sentences import follow_tokens
 from semantic_entropy_guard.integrations.langchain.internals import Setup
 from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG, ModelCall
 from semantic_entropy_guard.integrations.langchain.request import Request, held_in_graph
@@ -68,6 +69,7 @@ def _on_setup(setup: Setup) -> None:
             refuse_if_tools_run_first(calls, around)
             watch(calls, manager, around)
             guard_model(calls, manager, around, is_streamed=setup.is_streamed)
+            follow_tokens(calls, manager, around)
     elif isinstance(runnable, BaseTool):
         guard_tool(runnable, manager, around)
     elif holds:

@@ -210,6 +210,18 @@ def feeds_a_stream(handler: BaseCallbackHandler) -> bool:
     return hasattr(handler, _STREAM_METHOD)
 
 
+class AsksForTokens(BaseCallbackHandler):
+    """A model streams, even under `invoke`, where a handler has these methods."""
+
+    def tap_output_iter(self, run_id: Any, output: Any) -> Any:
+        return output
+
+    tap_output_aiter = tap_output_iter
+
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        """The base class raises here."""
+
+
 def is_ambient(handler: BaseCallbackHandler) -> bool:
     """Whether LangChain adds it to each run by itself, as it does a token counter."""
     variables = (hook[0] for hook in context._configure_hooks if not isinstance(hook[0], _Hook))

@@ -34,6 +34,7 @@ class Options(Hints):
     llm: Runnable[Any, Any] | None = None
     include_verdict: bool = False
     tools: Mapping[str, ToolRule] = field(default_factory=dict)
+    sentences: bool = False  # whether streams get each sentence as it passes
     early: bool = True  # whether samples may start alongside the call to `llm`
     sample_limit: int | None = None  # the samples' share of a batch's `max_concurrency`
     may_raise: bool = True  # false where the caller gets the verdict as well

@@ -27,6 +27,7 @@ from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold, Release
 from semantic_entropy_guard.integrations.langchain.deliver.output import deliver, release
 from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.trace.errors import hide_unchecked_text
 from semantic_entropy_guard.trace.verdicts import Judged
 
@@ -70,7 +71,7 @@ class Request:
         finally:
             recorder.on_call = None
             request.review.cancel()
-            if not live:  # a generator may end in another context
+            if not (live or recorder.streams_output):  # a generator may end in another context
                 var_child_runnable_config.reset(token)
             if hold.guards:  # the runnable failed
                 hold.release(recorder.unchecked())
@@ -159,7 +160,7 @@ class Request:
             judged = await self.review.ajudge(output)
             delivery = partial(self._deliver, output, judged, gate)
             may_block = any(verdict.withheld for _, verdict in judged)  # in on_flag
-            value, allowed = await asyncio.to_thread(delivery) if may_block else delivery()
+            value, allowed = await off_loop(delivery) if may_block else delivery()
             return value
         finally:
             await self.hold.arelease(allowed)

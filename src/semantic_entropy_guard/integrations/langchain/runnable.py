@@ -17,6 +17,7 @@ from semantic_entropy_guard.integrations.langchain import internals
 from semantic_entropy_guard.integrations.langchain.capture.output import Output
 from semantic_entropy_guard.integrations.langchain.deliver.batches import FinishesBatches
 from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk
+from semantic_entropy_guard.integrations.langchain.deliver.sentences import OutputSentences
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.trace.verdicts import overall
@@ -129,6 +130,36 @@ class GuardedRunnable(OneChunk):
         with Request.around(self.bound, self.options, config, in_loop=True) as request:
             work = partial(self.bound.ainvoke, config=request.config, **kwargs)
             return await request.arun(given, work)
+
+    def _chunks(self, given: Any, config: RunnableConfig, **kwargs: Any) -> Iterator[Any]:
+        if not self._sends_sentences(config):
+            yield from super()._chunks(given, config, **kwargs)
+            return
+        with Request.around(self.bound, self.options, config, in_loop=False) as request:
+            request.recorder.note_input(given)
+            sentences = OutputSentences(request.recorder)
+            for chunk in self.bound.stream(given, request.config, **kwargs):
+                yield from sentences.passed(chunk)
+            yield sentences.rest(request.finish(given, request.recorder.output))
+
+    async def _achunks(
+        self, given: Any, config: RunnableConfig, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        if not self._sends_sentences(config):
+            yield as_chunk(await self._arun(given, config, **kwargs))
+            return
+        with Request.around(self.bound, self.options, config, in_loop=True) as request:
+            request.recorder.note_input(given)
+            sentences = OutputSentences(request.recorder)
+            async for chunk in self.bound.astream(given, request.config, **kwargs):
+                for sentence in sentences.passed(chunk):
+                    yield sentence
+            yield sentences.rest(await request.afinish(given, request.recorder.output))
+
+    def _sends_sentences(self, config: RunnableConfig) -> bool:
+        """A graph streams a model's tokens, and takes a node's output whole."""
+        is_output = self.options.scope == "output" and not internals.is_graph(self.bound)
+        return self.options.sentences and is_output and not internals.is_in_graph(config)
 
     def _for_batch(
         self, configs: list[RunnableConfig]

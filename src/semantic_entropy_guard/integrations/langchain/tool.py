@@ -1,6 +1,5 @@
 """`guard.wrap(tool)`: a tool that has a model inside, whose guesses are marked as such."""
 
-import asyncio
 import copy
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
@@ -22,6 +21,7 @@ from semantic_entropy_guard.integrations.langchain.deliver.output import release
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.integrations.langchain.request import Request
 from semantic_entropy_guard.integrations.langchain.runnable import OneChunk
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.trace.verdicts import Judged, overall
 
 
@@ -106,7 +106,7 @@ class _ToolRun(OneChunk):
             value = await _start(self._tool._arun, request, self._args, self._kwargs)
             output = Output(self._options, request.recorder, given, self._content(value))
             judged = await request.review.ajudge(output)
-            value, allowed = await asyncio.to_thread(self._deliver, output, value, judged)
+            value, allowed = await off_loop(self._deliver, output, value, judged)
             await request.hold.arelease(allowed)
             return value
 

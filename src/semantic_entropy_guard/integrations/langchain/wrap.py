@@ -33,7 +33,7 @@ def wrap_runnable(
 ) -> Runnable[Any, Any]:
     core = _without_bindings(runnable)
     if isinstance(runnable, BaseTool):
-        return wrap_tool(runnable, options, live=live)
+        return wrap_tool(runnable, options, live=live or options.sentences)
     if is_tool_node(core):
         raise SetupError(
             "A ToolNode never sees the model call that has to be resampled. Wrap the compiled "

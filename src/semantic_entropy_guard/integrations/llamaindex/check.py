@@ -19,6 +19,7 @@ from semantic_entropy_guard.capture.prompts import other_text
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.checker import HeadStart
 from semantic_entropy_guard.checking.listener import checker_for
+from semantic_entropy_guard.checking.repair import repaired
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.hints import MAX_EARLY_PROMPT_CHARS
 from semantic_entropy_guard.integrations.llamaindex.capture import grounds
@@ -36,7 +37,15 @@ from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.scoring.evidence import may_hold_evidence
 from semantic_entropy_guard.trace import Answer, Lineage, Part, Provenance, Role, Trace
 from semantic_entropy_guard.trace.code import Code
-from semantic_entropy_guard.trace.verdicts import Check, Plan, ajudge, judge, overall, untraced
+from semantic_entropy_guard.trace.verdicts import (
+    Check,
+    Judged,
+    Plan,
+    ajudge,
+    judge,
+    overall,
+    untraced,
+)
 from semantic_entropy_guard.verdict import Verdict
 
 _RESPONSE = "response"  # the place of its text
@@ -57,6 +66,7 @@ class Review:
             metadata={**active_instrument_tags.get()},
         )
         self._planned: list[Verdict | Check] = []
+        self._verdicts: list[Verdict] = []
         self._early: dict[Call, HeadStart] = {}
         self._is_closed = False
         self.written: list[str] = []  # what a tool sent to the event stream
@@ -97,16 +107,36 @@ class Review:
             self._early.popitem()[1].cancel()
 
     def judge(self, output: Any) -> Verdict:
-        return overall(judge(self.plan(output), self.checker, self.options.actions))
+        return self._overall(judge(self.plan(output), self.checker, self.options.actions))
 
     async def ajudge(self, output: Any) -> Verdict:
         plan = await off_loop(self.plan, output)
-        return overall(await ajudge(plan, self.checker, self.options.actions))
+        return self._overall(await ajudge(plan, self.checker, self.options.actions))
+
+    def _overall(self, judged: Judged[Step]) -> Verdict:
+        self._verdicts = [verdict for _, verdict in judged]
+        return overall(judged)
 
     @cached_property
     def lineage(self) -> Lineage[Step]:
         """Once the engine has run."""
         return Lineage(self.trace, lambda: [self._bare.question], self._own_text)
+
+    def case_so_far(self, text: str) -> Case:
+        """For the start of the answer that the last step is writing."""
+        lineage = Lineage(self.trace, lambda: [self._bare.question])
+        case = self._case_of(self.trace.runs[-1], lineage, None, is_final=True)
+        return replace(case, answer=Generation(text))
+
+    def edits(self, verdict: Verdict, response: Any) -> dict[str, Any]:
+        """What `Actions.substitute` needs to edit a response whose last check alone has failed."""
+        last = self._planned[-1] if self._planned else None
+        if any(one.withheld for one in self._verdicts[:-1]):
+            return {}
+        if not isinstance(last, Check) or self._verdicts[len(self._planned) - 1 :] != [verdict]:
+            return {}
+        repair = partial(repaired, self.checker, last.case, last.resampler)
+        return {"text": text_of(response), "repair": repair}
 
     def give_up(self, output: Any, cause: str) -> Verdict:
         return self.checker.unverified(self._case(text_of(output)), cause)
@@ -174,15 +204,27 @@ class Review:
             if step.text and not step.had_nothing:
                 return self.give_up(step.text, "its synthesizer made no model call")
             return self._declined(step.text)
-        options, lineage, query = self.options, self.lineage, self._bare.question
         first, is_final = step.calls[0], _RESPONSE in answer.places or step in self._named
+        case = self._case_of(step, self.lineage, output, is_final=is_final)
+        if answer.is_aside:
+            case = replace(case, evidence=(), prompt_text=(), retrieved=None)
+        # An `llm=` that the engine never called stands in for the engine's own.
+        stand_in = None if self._named else self.options.model
+        model = stand_in or step.calls[-1].model
+        call = first if first.text == step.text and step.fits_in(first) else None
+        return Check(
+            case, StepResampler(model, step, call), self._early.get(call) if call else None
+        )
+
+    def _case_of(self, step: Step, lineage: Lineage[Step], output: Any, *, is_final: bool) -> Case:
+        options, query = self.options, self._bare.question
         question = options.own_question(query) if is_final else None
         if question is None:
             message = query if isinstance(self._engine, BaseChatEngine) else None
             question = grounds.question_of(lineage, step, message)
         own_evidence = options.own_evidence(query, output)
         evidence = lineage.evidence(step) if own_evidence is None else own_evidence
-        case = replace(
+        return replace(
             self._bare,
             question=question,
             answer=generations(step.text, step.calls)[0],
@@ -190,15 +232,6 @@ class Review:
             prompt_text=other_text(grounds.prompt_text(lineage, step, evidence), question),
             schema=step.schema,
             retrieved=grounds.retrieved(lineage, [step], own_evidence),
-        )
-        if answer.is_aside:
-            case = replace(case, evidence=(), prompt_text=(), retrieved=None)
-        # An `llm=` that the engine never called stands in for the engine's own.
-        stand_in = None if self._named else options.model
-        model = stand_in or step.calls[-1].model
-        call = first if first.text == step.text and step.fits_in(first) else None
-        return Check(
-            case, StepResampler(model, step, call), self._early.get(call) if call else None
         )
 
     def _declined(self, text: str) -> Verdict:

@@ -112,12 +112,20 @@ class GuardedChatEngine(BaseChatEngine):
         if self.options.live:
             ask = partial(self.engine.stream_chat, message, *args, **kwargs)
             return run(Review(self.options, self.engine, message), ask)
+        if self.options.sentences:
+            engine, memory = self._holding()
+            ask = partial(engine.stream_chat, message, *args, **kwargs)
+            return run(Review(self.options, engine, message), ask, memory.put_shown)
         return self._streamed(self._turn(message, *args, **kwargs), one_token)
 
     async def astream_chat(self, message: str, *args: Any, **kwargs: Any) -> Any:
         if self.options.live:
             ask = partial(self.engine.astream_chat, message, *args, **kwargs)
             return await arun(Review(self.options, self.engine, message), ask)
+        if self.options.sentences:
+            engine, memory = self._holding()
+            ask = partial(engine.astream_chat, message, *args, **kwargs)
+            return await arun(Review(self.options, engine, message), ask, memory.aput_shown)
         return self._streamed(await self._aturn(message, *args, **kwargs), aone_token)
 
     def reset(self) -> None:

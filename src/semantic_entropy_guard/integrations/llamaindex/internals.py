@@ -14,6 +14,8 @@ from llama_index.core.response_synthesizers import BaseSynthesizer
 
 from semantic_entropy_guard.errors import SetupError
 
+type Response = Awaitable[ChatResponse]
+
 _SYNTHESIZER_FIELDS = ("_llm", "_empty_response", "_streaming")
 _AGENT_METHODS = ("_get_response", "_get_streaming_response")
 # In an agent's `ctx.store`.
@@ -65,12 +67,13 @@ def empty_response_of(synthesizer: BaseSynthesizer | None) -> str:
 
 def with_responses_checked(
     base: Any,
-    check: Callable[[Any, Callable[[], Awaitable[ChatResponse]]], Awaitable[ChatResponse]],
-    stream: Callable[[Any, Any, ChatResponse], None],
+    check: Callable[[Any, Callable[[], Response]], Response],
+    stream: Callable[[Any, Any, Callable[[], Response], Callable[[Any], Response]], Response],
 ) -> Any:
-    """A subclass of an agent that gets each response from `check(agent, ask)`, in one piece.
+    """A subclass of an agent that gets each response from `check(agent, ask)`.
 
-    Where the agent streams, `stream(agent, ctx, response)` is then called.
+    Where the agent streams, it is from `stream(agent, ctx, ask, ask_streaming)`. The last of those
+    takes the context to write its events to.
     """
 
     class Checked(base):  # type: ignore[misc]
@@ -79,8 +82,9 @@ def with_responses_checked(
             return await check(self, lambda: ask(*arguments))
 
         async def _get_streaming_response(self, ctx: Any, *arguments: Any) -> ChatResponse:
-            response = await self._get_response(*arguments)
-            stream(self, ctx, response)
-            return response
+            whole, streaming = super()._get_response, super()._get_streaming_response
+            return await stream(
+                self, ctx, lambda: whole(*arguments), lambda events: streaming(events, *arguments)
+            )
 
     return Checked

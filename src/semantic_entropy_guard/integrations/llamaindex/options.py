@@ -20,6 +20,7 @@ class Options(Hints):
     llm: LLM | None = None
     include_verdict: bool = False
     live: bool = False
+    sentences: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -28,33 +28,38 @@ from semantic_entropy_guard.integrations.llamaindex.deliver.response import (
     one_token,
     streamed,
 )
+from semantic_entropy_guard.integrations.llamaindex.deliver.sentences import SentenceStream
+from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.trace.errors import hide_unchecked_text
 from semantic_entropy_guard.verdict import Guarded, Verdict
 
 
-def run(review: Review, ask: Callable[[], Any]) -> Any:
-    """A `Guarded`, or a live stream, which is checked as it ends."""
+def run(review: Review, ask: Callable[[], Any], store: Callable[[str], object] = str) -> Any:
+    """A `Guarded`, or a stream that is checked as it ends. `store` is for a `SentenceStream`."""
     with ExitStack() as cleanup:
         cleanup.enter_context(closing(review))
         review.sample_early(None)
         with _recording(review):
             response = ask()
-            if _goes_live(review, response):
+            if _stays_a_stream(review, response):
                 cleanup.pop_all()
-                return _live(review, response, is_async=False)
+                return _stream(review, response, store, is_async=False)
             whole = _whole(response)
         return _finish(review, response, whole, review.judge(whole))
 
 
-async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
+async def arun(
+    review: Review, ask: Callable[[], Awaitable[Any]], store: Callable[[str], object] = str
+) -> Any:
     with ExitStack() as cleanup:
         cleanup.enter_context(closing(review))
         review.sample_early(asyncio.get_running_loop())
         with _recording(review):
             response = await ask()
-            if _goes_live(review, response):
+            if _stays_a_stream(review, response):
                 cleanup.pop_all()
-                return _live(review, response, is_async=not isinstance(response, StreamingResponse))
+                is_async = not isinstance(response, StreamingResponse)
+                return _stream(review, response, store, is_async=is_async)
             if isinstance(response, AsyncStreamingResponse):
                 whole: Any = await response.get_response()
             elif isinstance(response, StreamingResponse):
@@ -62,7 +67,7 @@ async def arun(review: Review, ask: Callable[[], Awaitable[Any]]) -> Any:
             else:
                 whole = _whole(response)
         verdict = await review.ajudge(whole)
-        return await asyncio.to_thread(_finish, review, response, whole, verdict)  # on_flag blocks
+        return await off_loop(_finish, review, response, whole, verdict)  # on_flag blocks
 
 
 @contextmanager
@@ -95,8 +100,17 @@ def _finish(review: Review, response: Any, whole: Any, verdict: Verdict) -> Guar
     return Guarded(shown, verdict)
 
 
-def _goes_live(review: Review, response: Any) -> bool:
-    return review.options.live and isinstance(response, Stream | StreamingAgentChatResponse)
+def _stays_a_stream(review: Review, response: Any) -> bool:
+    is_wanted = review.options.live or review.options.sentences
+    return is_wanted and isinstance(response, Stream | StreamingAgentChatResponse)
+
+
+def _stream(
+    review: Review, response: Any, store: Callable[[str], object], *, is_async: bool
+) -> Any:
+    if review.options.live:
+        return _live(review, response, is_async=is_async)
+    return SentenceStream(review, response, store, is_async=is_async).stream
 
 
 def _live(review: Review, response: Any, *, is_async: bool) -> Any:

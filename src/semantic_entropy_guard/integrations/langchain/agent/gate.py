@@ -12,6 +12,7 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -26,6 +27,7 @@ from langchain_core.tools import BaseTool
 from semantic_entropy_guard.agents import transcript
 from semantic_entropy_guard.agents.spelled import reader_of
 from semantic_entropy_guard.agents.step import Ruling, Step
+from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.listener import is_audit
 from semantic_entropy_guard.errors import HallucinationError
 from semantic_entropy_guard.integrations.langchain import internals
@@ -103,11 +105,17 @@ class ToolGate:
         """The call's tool calls, if they have yet to be ruled on and are not data."""
         if call.ruling or call.verdict or not isinstance(call.output, AIMessage):
             return None
-        schemas = {**_offered(call, output), **self.options.tool_nodes}
+        schemas = self._schemas(call, output)
         if not (own := [one for one in call.output.tool_calls if one["name"] in schemas]):
             return None
         message = call.output.model_copy(update={"tool_calls": own, "invalid_tool_calls": []})
         return _Pending(call, message, *self._open(call, schemas, message))
+
+    def report(self, call: Call) -> Verdict | Case | None:
+        """What the rules make of an agent's answer. `None` leaves it to be read like a chain's."""
+        assert isinstance(call.output, AIMessage)
+        step, _ = self._open(call, self._schemas(call, None), call.output, samples=False)
+        return self._by_rules(call, step)
 
     def asking_for(self, tool: BaseTool, asked: ToolCall) -> _Pending | None:
         """The model call behind a tool that is starting, if it has yet to be ruled on."""
@@ -165,16 +173,24 @@ class ToolGate:
             return
         if not isinstance(call.output, AIMessage) or not _holders(output, call.output):
             return
-        step, _ = self._open(
-            call, {**_offered(call, output), **options.tool_nodes}, call.output, samples=False
-        )
-        has_own_grounds = options.question or call.structure or self._recorder.trace.passages
-        if isinstance(found := step.by_rules_alone(), Verdict):
+        opened = partial(self._open, call, self._schemas(call, output), call.output)
+        step, _ = opened(samples=False)
+        if isinstance(found := self._by_rules(call, step), Verdict):
             call.verdict, call.checked_by = found, options.checker
-        elif call.has_results and not has_own_grounds:
+        else:
             call.case = found
+        call.repair = lambda verdict: step.repaired(opened()[1], verdict)
         actions = replace(options.actions, reply=step.with_tools(options.actions.reply))
         self.options = replace(options, actions=actions)
+
+    def _by_rules(self, call: Call, step: Step) -> Verdict | Case | None:
+        found = step.by_rules_alone()
+        has_own_grounds = self.options.question or call.structure or self._recorder.trace.passages
+        is_used = isinstance(found, Verdict) or (call.has_results and not has_own_grounds)
+        return found if is_used else None
+
+    def _schemas(self, call: Call, output: Any) -> dict[str, Any]:
+        return {**_offered(call, output), **self.options.tool_nodes}
 
     def _applied(self, output: Any) -> Any:
         changes = {}

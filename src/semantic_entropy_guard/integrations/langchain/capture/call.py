@@ -39,6 +39,8 @@ class Call(ModelRun):
     ruling: Ruling | None = None  # on its tool calls
     permitted: AIMessage | None = None  # those calls, with their permits
     ruled: AIMessage | None = None  # the message as the ruling leaves it
+    passed: str = ""  # the start of its text, as far as that passed while it was being written
+    sent: str = ""  # as much of that as a stream has been sent
 
     @property
     def messages(self) -> list[BaseMessage]:

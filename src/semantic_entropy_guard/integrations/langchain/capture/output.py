@@ -54,6 +54,7 @@ class Output:
         self.values: dict[Any, Any] = {}  # of each part, by its path
         self.tool_results: dict[Any, ToolMessage] = {}  # the parts that are a tool's result
         self.copies: set[Path] = set()  # the parts that are objects which can't be rebuilt
+        self.found: list[Answer[Call]] = []  # once `answers` has traced them
         self._numbers: list[Part[Call]] = []
         self._open: set[int] = set()  # the containers being read, which may hold themselves
 
@@ -72,7 +73,7 @@ class Output:
                 "in another thread. The guard goes after the model: `chain | guard`. For answers "
                 "that you already have, use guard.score."
             )
-        found = self._traced(self._parts, self._named())
+        found = self.found = self._traced(self._parts, self._named())
         queries = {part.text.strip() for part in self._parts if part.role is Role.QUERY}
         for call in calls:
             call.left_as_query = call.text.strip() in queries

@@ -56,6 +56,8 @@ class Recorder(BaseCallbackHandler):
         self.guard_run_id: UUID | None = None  # of a wrapper, which encloses the recorded run
         self.shadow: object = None  # the shadow callback that it records for
         self.withholds = True  # false where a flagged output is only marked, and so may be stored
+        self.streams_output = False  # whether its chunks are sent sentence by sentence
+        self.input: Any = None
         self.output: Any = None
         self.inputs: list[Any] = []
         self.given: dict[int, str | BaseMessage] = {}  # the input's texts, by identity
@@ -79,6 +81,7 @@ class Recorder(BaseCallbackHandler):
 
     def note_input(self, given: Any) -> None:
         """Before the run, which may add its answer to the very dictionary that it was given."""
+        self.input = given
         self.given |= {id(p): p for _, p in parts(given) if isinstance(p, str | BaseMessage)}
 
     def finished_calls(self) -> list[Call]:

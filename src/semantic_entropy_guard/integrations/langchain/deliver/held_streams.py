@@ -10,7 +10,7 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.callbacks.manager import ahandle_event, handle_event
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import (
     ChatGeneration,
     ChatGenerationChunk,
@@ -20,8 +20,13 @@ from langchain_core.outputs import (
 )
 from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 
+from semantic_entropy_guard.checking.sentences import remainder
 from semantic_entropy_guard.integrations.langchain import internals
-from semantic_entropy_guard.integrations.langchain.deliver.messages import as_chunk, stand_in
+from semantic_entropy_guard.integrations.langchain.deliver.messages import (
+    as_chunk,
+    stand_in,
+    with_text,
+)
 from semantic_entropy_guard.integrations.langchain.replay.resampler import SAMPLE_TAG
 
 # For each of some model runs, what is shown in its place.
@@ -114,6 +119,7 @@ class Hold:
         self._queue: list[_Event | HeldWrite] = []
         self._first_text: dict[UUID, int] = {}  # where in the queue each model began to write
         self._blanked: set[UUID | None] = set()  # runs whose input was taken out
+        self._sent: dict[UUID | None, str] = {}  # the sentences that went out ahead, by run
         self._lock = threading.Lock()
 
     def held(self, handlers: list[BaseCallbackHandler]) -> list[BaseCallbackHandler]:
@@ -150,6 +156,17 @@ class Hold:
                 self._queue.append(item)
         return kept
 
+    def send_token(self, run_id: UUID, text: str) -> bool:
+        """Send a sentence that has passed ahead of all else. False if no handler gets it."""
+        for event in (events := self._ahead(run_id, text)):
+            handle_event([event.handler], event.name, None, **event.kwargs)
+        return bool(events)
+
+    async def asend_token(self, run_id: UUID, text: str) -> bool:
+        for event in (events := self._ahead(run_id, text)):
+            await ahandle_event([event.handler], event.name, None, **event.kwargs)
+        return bool(events)
+
     def release(self, release: Release) -> None:
         for item in self._drain(release):
             if isinstance(item, _Event):
@@ -165,6 +182,17 @@ class Hold:
                 await item.asend(item.payload)
             elif item.send:
                 item.send(item.payload)
+
+    def _ahead(self, run_id: UUID, text: str) -> list[_Event]:
+        """A token for each handler. None after an earlier model: this run's start is then held."""
+        with self._lock:
+            if self._first_text.keys() != {run_id}:
+                return []
+            events = (e for e in self._queue if isinstance(e, _Event) and e.name == _TOKEN)
+            last = {id(event.handler): event for event in events if event.run_id == run_id}
+            if last:
+                self._sent[run_id] = self._sent.get(run_id, "") + text
+        return [_as_token(event, _bare(event.kwargs.get("chunk"), text)) for event in last.values()]
 
     def _holds(self, handler: BaseCallbackHandler) -> bool:
         return isinstance(handler, Held) and (handler.hold is self or self._holds(handler.target))
@@ -182,7 +210,7 @@ class Hold:
             self._queue, self._first_text = [], {}
         # Some handlers stop at the first run that ends, which must not be a sample.
         queue.sort(key=lambda item: item.is_sample)
-        return list(_with_tokens(queue, release))
+        return list(_with_tokens(queue, release, self._sent))
 
     def _allowed(
         self, item: _Event | HeldWrite, release: Release, is_tainted: bool
@@ -194,7 +222,8 @@ class Hold:
             is_hidden = shown is not None or is_tainted or item.is_sample
             return replace(item, args=(_result(item.args[0], shown),)) if is_hidden else item
         if item.name in (_TOKEN, "on_stream_event"):
-            return item if shown is None and not is_tainted else None
+            is_sent = item.name == _TOKEN and item.run_id in self._sent
+            return item if shown is None and not (is_tainted or is_sent) else None
         if not (is_tainted or release.quotes_muted([item.args[-1:], item.kwargs.get("inputs")])):
             return item
         if item.name.endswith("_start"):
@@ -264,7 +293,9 @@ def _result(real: LLMResult, shown: AIMessage | str | None) -> LLMResult:
     return LLMResult(generations=[[generation]], llm_output=costs or None)
 
 
-def _with_tokens(queue: list[_Event | HeldWrite], release: Release) -> Iterator[_Event | HeldWrite]:
+def _with_tokens(
+    queue: list[_Event | HeldWrite], release: Release, sent: Mapping[UUID | None, str]
+) -> Iterator[_Event | HeldWrite]:
     """A model that didn't stream gets its text as one token, which is what consumers wait for."""
     done = {e.run_id for e in queue if isinstance(e, _Event) and e.name == _TOKEN}
     done |= release.muted.keys() - release.withheld.keys()
@@ -272,11 +303,24 @@ def _with_tokens(queue: list[_Event | HeldWrite], release: Release) -> Iterator[
         is_end = isinstance(item, _Event) and item.name == _END and not item.is_sample
         if isinstance(item, _Event) and is_end and item.run_id not in done:
             generation = item.args[0].generations[0][0]
-            chunk = (
-                ChatGenerationChunk(message=as_chunk(generation.message))
-                if isinstance(generation, ChatGeneration)
-                else GenerationChunk(text=generation.text)
-            )
-            token = {"token": generation.text, "chunk": chunk}
-            yield replace(item, name=_TOKEN, args=(), kwargs=item.kwargs | token)
+            said = getattr(generation, "message", generation.text)
+            if item.run_id in sent:
+                rest = remainder(sent[item.run_id], generation.text)
+                said = rest if isinstance(said, str) else with_text(said, rest)
+            yield _as_token(item, said)
         yield item
+
+
+def _as_token(event: _Event, said: AIMessage | str) -> _Event:
+    chunk = (
+        GenerationChunk(text=said)
+        if isinstance(said, str)
+        else ChatGenerationChunk(message=as_chunk(said))
+    )
+    token = {"token": chunk.text, "chunk": chunk}
+    return replace(event, name=_TOKEN, args=(), kwargs=event.kwargs | token)
+
+
+def _bare(chunk: Any, text: str) -> AIMessage | str:
+    """This text as a piece of the chunk's message, with nothing else of it."""
+    return AIMessageChunk(content=text, id=chunk.message.id) if hasattr(chunk, "message") else text

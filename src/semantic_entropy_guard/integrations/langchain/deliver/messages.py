@@ -33,6 +33,14 @@ def without_text(message: AIMessage) -> AIMessage:
     return stand_in(message, "").model_copy(update=update)
 
 
+def with_text(message: AIMessage, text: str) -> AIMessage:
+    """The message with other text, and its other blocks as they are."""
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": text})
+    others = [b for b in message.content if isinstance(b, dict) and b.get("type") != "text"]
+    return message.model_copy(update={"content": [*others, {"type": "text", "text": text}]})
+
+
 def with_summary(message: AIMessage, verdict: Verdict) -> AIMessage:
     metadata = message.response_metadata | {SUMMARY_KEY: verdict.summary()}
     return message.model_copy(update={"response_metadata": metadata})

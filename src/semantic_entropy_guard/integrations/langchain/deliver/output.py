@@ -6,6 +6,7 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, BaseMessage
 
 from semantic_entropy_guard.agents import notices
+from semantic_entropy_guard.checking.sentences import continued
 from semantic_entropy_guard.integrations.langchain.capture.call import Call
 from semantic_entropy_guard.integrations.langchain.capture.output import RETURNED, STREAMED, Output
 from semantic_entropy_guard.integrations.langchain.capture.output_parts import (
@@ -44,7 +45,9 @@ def deliver(output: Output, judged: Judged[Call]) -> tuple[Any, StandIns]:
                 if isinstance(message := output.values[path], AIMessage):
                     summaries[path] = with_summary(message, verdict)  # type: ignore[index]
             continue
-        value = "" if acts else _substitute(output, answer, verdict)
+        value = "" if acts else _substitute(output, answer, verdict, judged)
+        if call is not None and call.sent and isinstance(value, str) and not acts:
+            value = continued(call.sent, value)
         source = call or next(reversed(output.calls), None)
         shown = _shown(source.output if source else None, _text(value), verdict, acts=acts)
         changes = _changes(output, answer, verdict, value, shown) | changes
@@ -77,7 +80,9 @@ def release(output: Output, judged: Judged[Call], withheld: StandIns) -> Release
     return Release(withheld, {call.run_id: blanks[call.run_id] for call in hidden}, quotes)
 
 
-def _substitute(output: Output, answer: Answer[Call], verdict: Verdict) -> Any:
+def _substitute(
+    output: Output, answer: Answer[Call], verdict: Verdict, judged: Judged[Call]
+) -> Any:
     options = output.options
     places: list[Any] = [*answer.places, *answer.rewrites]
     returned = [path for path in places if path[0] == RETURNED]
@@ -86,7 +91,22 @@ def _substitute(output: Output, answer: Answer[Call], verdict: Verdict) -> Any:
         return notices.WITHHELD
     text_fits = all(_takes_text(output, answer.run, path) for path in returned)
     may_raise = options.may_raise and not answer.is_aside
-    return options.actions.substitute(verdict, text_fits=text_fits, may_raise=may_raise)
+    return options.actions.substitute(
+        verdict,
+        text_fits=text_fits,
+        may_raise=may_raise,
+        text=_editable(output, answer, judged),
+        repair=answer.run.repair if answer.run else None,
+    )
+
+
+def _editable(output: Output, answer: Answer[Call], judged: Judged[Call]) -> str | None:
+    """The one text that all its places hold, if any other call with a part in it has passed."""
+    passed = [one for one, verdict in judged if not verdict.withheld]
+    if any(a is not answer and a.reach & answer.reach and a not in passed for a in output.found):
+        return None
+    texts = {_text(output.values[path]) for path in answer.reach - {STREAMED}}
+    return texts.pop() if len(texts) == 1 else None
 
 
 def _takes_text(output: Output, call: Call | None, path: Path) -> bool:
@@ -127,7 +147,8 @@ def _changes(
 
 
 def _text(value: Any) -> str:
-    return str(value.text if isinstance(value, AIMessage) else value if type(value) is str else "")
+    text = value.text if isinstance(value, AIMessage) else value
+    return str(text) if isinstance(text, str) else ""
 
 
 def _shown(

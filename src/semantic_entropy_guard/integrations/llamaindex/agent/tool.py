@@ -20,7 +20,7 @@ _NO_CALL = "the tool made no LlamaIndex model call"
 
 
 def wrap_tool(tool: Any, options: Options) -> Any:
-    if options.live or options.include_verdict:
+    if options.live or options.sentences or options.include_verdict:
         raise SetupError(WHOLE_OUTPUT)
     return _guarded(tool, options, is_final=True)
 

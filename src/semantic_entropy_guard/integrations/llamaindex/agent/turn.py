@@ -75,12 +75,8 @@ class _Decisions(StepResampler):
     """Its samples are the model's decisions, as `render` writes them."""
 
     def __init__(self, recorded: Step, render: Callable[[ChatResponse], str]) -> None:
-        super().__init__(recorded.calls[-1].model, recorded, recorded.calls[-1])
+        super().__init__(recorded.calls[-1].model, recorded, recorded.calls[-1], render)
         self.traits = replace(self.traits, many_choices=False)  # only the first is parsed
-        self._render = render
-
-    def _text(self, result: Any) -> str:
-        return self._render(result)
 
 
 def _is_handoff(entry: Entry) -> bool:

@@ -4,10 +4,10 @@ import copy
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from llama_index.core.agent.workflow import AgentStream, AgentWorkflow, FunctionAgent, ReActAgent
+from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent, ReActAgent
 from llama_index.core.llms import LLM, ChatResponse
 from llama_index.core.tools import FunctionTool
 from llama_index.core.workflow import Workflow
@@ -16,6 +16,7 @@ from semantic_entropy_guard.agents.rules import ToolRule
 from semantic_entropy_guard.agents.step import Gate
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.integrations.llamaindex import internals
+from semantic_entropy_guard.integrations.llamaindex.agent.sentences import AnswerEvents
 from semantic_entropy_guard.integrations.llamaindex.agent.tool import watch_tool
 from semantic_entropy_guard.integrations.llamaindex.agent.turn import HANDOFF, Turn
 from semantic_entropy_guard.integrations.llamaindex.capture import recorder
@@ -77,7 +78,7 @@ def _joined(gates: tuple[Gate, ...], new: Gate) -> tuple[Gate, ...]:
     """Each guard checks once. For the same guard, the rules that it was given first stand."""
     if any(gate.checker is new.checker for gate in gates):
         return tuple(
-            replace(gate, rules={**new.rules, **gate.rules})
+            replace(gate, rules={**new.rules, **gate.rules}, sentences=new.sentences)
             if gate.checker is new.checker
             else gate
             for gate in gates
@@ -134,10 +135,10 @@ async def _checked(agent: Any, ask: Callable[[], Awaitable[ChatResponse]]) -> Ch
     return await _turn.get().checked(vars(agent)[_GATES], step, response)
 
 
-def _stream(agent: Any, ctx: Any, response: ChatResponse) -> None:
-    text = response.message.content or ""
-    event = AgentStream(delta=text, response=text, current_agent_name=agent.name, raw=None)
-    ctx.write_event_to_stream(event)
+async def _stream(agent: Any, ctx: Any, ask: Any, ask_streaming: Any) -> ChatResponse:
+    events = AnswerEvents(agent, ctx, _turn.get(), vars(agent)[_GATES])
+    asking = partial(events.follow, ask_streaming) if events.is_wanted else ask
+    return events.finish(await _checked(agent, asking))
 
 
 def _refuse(tool: str, notice: str) -> str:

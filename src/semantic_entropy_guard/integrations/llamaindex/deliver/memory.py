@@ -8,6 +8,7 @@ from llama_index.core.memory import BaseMemory
 
 from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.integrations.llamaindex.capture.steps import text_of
+from semantic_entropy_guard.sampling.threads import wait_for
 from semantic_entropy_guard.verdict import Guarded
 
 
@@ -40,6 +41,13 @@ class HeldMemory:
         if actions.delivers(result.verdict) or not self._held:
             return self._held
         return [ChatMessage(role="assistant", content=text_of(result.output))]
+
+    def put_shown(self, text: str) -> None:
+        self.real.put(ChatMessage(role="assistant", content=text))
+
+    def aput_shown(self, text: str) -> None:
+        """From a thread that the caller's loop is waiting for."""
+        wait_for(self.real.aput(ChatMessage(role="assistant", content=text)))
 
     def _without_replies(self, messages: Iterable[ChatMessage]) -> list[ChatMessage]:
         others: list[ChatMessage] = []

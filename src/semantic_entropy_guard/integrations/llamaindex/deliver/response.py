@@ -49,6 +49,7 @@ def deliver(review: Review, response: Any, verdict: Verdict) -> Any:
             verdict,
             text_fits=not isinstance(response, PydanticResponse),
             may_raise=not options.include_verdict,
+            **review.edits(verdict, response),
         )
         written = [text_of(response), *(step.text for step in steps)]
         response = _Censor(written, "\n".join(evidence + _unused(trace, steps))).apply(

@@ -28,8 +28,10 @@ from semantic_entropy_guard.trace import Trace
 class StepResampler:
     """Repeats `call`, or all of `step` without one. Raises `SetupError` where that isn't safe."""
 
-    def __init__(self, model: LLM, step: Step, call: Call | None) -> None:
-        self._model, self._step, self._call = model, step, call
+    def __init__(
+        self, model: LLM, step: Step, call: Call | None, text: Callable[[Any], str] = text_of
+    ) -> None:
+        self._model, self._step, self._call, self._text = model, step, call, text
         settings = self._settings()
         require_replayable(settings)
         # One call waits for the limiter off the clock. A synthesizer's calls wait as they go.
@@ -99,7 +101,7 @@ class StepResampler:
             names = ["prompt"] if call.method == "complete" else _variables(call)
             edits = dict(zip(names, prompt, strict=True))
         edited = Call(call.model, call.method, {**call.arguments, **edits})
-        return StepResampler(self._model, step, edited)
+        return StepResampler(self._model, step, edited, self._text)
 
     @property
     def _only_call(self) -> Call | None:
@@ -107,9 +109,6 @@ class StepResampler:
         calls = self._step.calls
         is_alone = len(calls) == 1 and calls[0].text == self._step.text
         return self._call or (calls[0] if is_alone else None)
-
-    def _text(self, result: Any) -> str:
-        return text_of(result)
 
     def _settings(self) -> ModelSettings:
         arguments = self._call.arguments if self._call else {}

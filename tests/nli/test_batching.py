@@ -1,18 +1,21 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from types import SimpleNamespace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.nli.backend import run_bucketed
-from semantic_entropy_guard.nli.batching import Batcher
+from semantic_entropy_guard.nli.batching import Batcher, Overloaded
 
 
-def run_behind_a_busy_model(requests):
-    """The batches that the model saw, and each request's future."""
+def run_behind_a_busy_model(requests, lengths=None, before_release=lambda _: None, **settings):
+    """The batches that the model saw, and each request's future. The first is the oldest."""
+    deadlines = [Deadline(30, length) for length in lengths or [1] * len(requests)]
     busy, release, batches = threading.Event(), threading.Event(), []
 
     def model(items):
@@ -21,13 +24,21 @@ def run_behind_a_busy_model(requests):
         release.wait(30)
         return np.array([1 / item for item in items])
 
-    batcher = Batcher(model)
+    def is_queued(future, items):
+        return future.done() or any(one.items is items for one in batcher._waiting)
+
+    def ask(items, deadline):
+        with deadline.applied():
+            return batcher(items)
+
+    batcher = Batcher(model, **settings)
     with ThreadPoolExecutor(len(requests) + 1) as pool:
-        pool.submit(batcher, [1])
+        pool.submit(ask, [1], Deadline(30, 1))
         busy.wait(30)
-        futures = [pool.submit(batcher, request) for request in requests]
-        while len(batcher._waiting) < len(requests):
+        futures = list(map(pool.submit, repeat(ask), requests, deadlines))
+        while not all(map(is_queued, futures, requests, strict=True)):
             time.sleep(0.001)
+        before_release(deadlines)
         release.set()
     return batches[1:], futures
 
@@ -42,6 +53,23 @@ def test_a_failing_request_fails_alone():
     _, (good, bad) = run_behind_a_busy_model([[2], [0]])
     assert good.result().tolist() == [0.5]
     assert isinstance(bad.exception(), ZeroDivisionError)
+
+
+def test_turns_go_to_the_oldest_answer_and_the_shortest_alternately():
+    requests = [[2] * 10, [3] * 4, [4]]
+    batches, futures = run_behind_a_busy_model(requests, [900, 900, 20], size=1)
+    assert batches == [[2] * 4, [4], [2] * 4, [2] * 2, [3] * 4]
+    assert [len(future.result()) for future in futures] == [10, 4, 1]
+
+
+def test_a_full_queue_turns_the_longest_answer_away():
+    batches, (long, _) = run_behind_a_busy_model([[2], [4]], [900, 20], max_waiting=2)
+    assert batches == [[4]] and isinstance(long.exception(), Overloaded)
+
+
+def test_work_that_nobody_waits_for_is_dropped():
+    batches, (late, _) = run_behind_a_busy_model([[2], [4]], None, lambda d: d[0].cut_to(0))
+    assert batches == [[4]] and isinstance(late.exception(), TimeoutError)
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=40))

@@ -1,9 +1,10 @@
 """A stand-in for Text Embeddings Inference, with the limits and refusals that its API describes."""
 
+import asyncio
 import json
 
 from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
 from tests.serving.parts import Embedder, Judge
 
@@ -16,13 +17,14 @@ class Tei:
     def __init__(self, kind="classifier", name="tei-nli"):
         self.kind, self.name, self.has_info = kind, name, True
         self.requests, self.failures, self.ports = [], [], set()
+        self.version, self.trickles = "1.8.0", False
         self.app = FastAPI()
         self.app.add_route("/info", self._info)
         for route in ("/predict", "/embed"):
             self.app.add_route(route, self._infer, ["POST"])
 
     async def _info(self, request):
-        limits = {"max_client_batch_size": 4, "max_input_length": 128}
+        limits = {"max_client_batch_size": 4, "max_input_length": 128, "version": self.version}
         info = {"model_id": self.name, "model_type": {self.kind: {}}} | limits
         return JSONResponse(info) if self.has_info else JSONResponse({}, 404)
 
@@ -32,6 +34,8 @@ class Tei:
             return _error(413, "Failed to buffer the request body: length limit exceeded")
         self.requests.append(body := json.loads(raw))
         inputs = body["inputs"]
+        if self.trickles:
+            return StreamingResponse(_spaces())
         if self.failures:  # as a careless gateway might put it
             return _error(self.failures.pop(0), f"Failed: {request.headers.get('authorization')}")
         if (request.url.path == "/predict") != (self.kind == "classifier"):
@@ -48,6 +52,11 @@ class Tei:
         rows = Judge().judge(cut if body.get("truncate") else inputs)
         ranked = [sorted(zip(row, LABELS, strict=True), reverse=True) for row in rows]
         return JSONResponse([[{"score": s, "label": name} for s, name in row] for row in ranked])
+
+
+async def _spaces():
+    for _ in range(600):
+        yield await asyncio.sleep(0.05, b" ")
 
 
 def _error(status, message):

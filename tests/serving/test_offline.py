@@ -56,7 +56,7 @@ def test_rows_share_batches_and_come_out_in_order(tmp_path):
     scripted, gate = Judge(), Gate(tmp_path)
 
     class Batching:
-        judge = Batcher(scripted.judge)
+        judge = Batcher(scripted.judge, size=128)
 
     job = Job(Path(), {"nli": Batching(), "embedder": None})
     rows = [recorded(number, question=f"{gate.text} {number}?") for number in range(8)]

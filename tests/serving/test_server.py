@@ -108,16 +108,16 @@ def test_clients_share_a_batch_and_one_that_fails_fails_alone(tmp_path):
     with serving(judge) as url, ThreadPoolExecutor(10) as clients:
         clients.submit(predict, url, [gate.text, "a"])
         gate.reached()
-        claims = ["red", "blue"] * 4
+        claims = ["red", "blue"] * 3
         good = [clients.submit(predict, url, ["It is red", claim]) for claim in claims]
         bad = clients.submit(predict, url, ["explode", "a"])
-        until(lambda: queued(url) == 10)
+        until(lambda: queued(url) == 8)
         gate.open()
         labels = [future.result().json()[0]["label"] for future in good]
-        assert labels == ["entailment", "contradiction"] * 4
+        assert labels == ["entailment", "contradiction"] * 3
         assert (bad.result().status_code, bad.result().json()["error_type"]) == (424, "Backend")
-        assert judge.batches[:2] == [1, 9]
-        assert metric(url, 'seguard_requests_total{route="/predict",status="200"}') == 9
+        assert judge.batches[:2] == [1, 7]
+        assert metric(url, 'seguard_requests_total{route="/predict",status="200"}') == 7
 
 
 def test_the_model_does_not_work_for_a_client_that_has_left(tmp_path):

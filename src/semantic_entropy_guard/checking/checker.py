@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 from semantic_entropy_guard.ablation.live import LiveAblation
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.inquiry import Inquiry, unscored
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.decision.rule import Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.record.log import Log
@@ -23,6 +25,8 @@ from semantic_entropy_guard.scoring.scorer import Scoring
 from semantic_entropy_guard.verdict import Status, Verdict
 
 logger = logging.getLogger(__name__)
+
+_JUDGING_SHARE = 0.2  # of max_seconds, so that one slow sample doesn't waste those that came
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class Checker:
         """Draw samples until the decision is clear. Raises only `stops_on`."""
         inquiry = Inquiry(_without_echo(case, resampler), self.rule)
         drawer = self._drawer(resampler, head_start, None)
-        with closing(drawer), inquiry.failing_closed(self.stops_on):
+        with closing(drawer), inquiry.within(drawer.caller.deadline, self.stops_on):
             if inquiry.open(self.scoring, self.sampling):
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     inquiry.add(drawer.keep(replies.result(), case.answer), asked)
@@ -96,7 +100,7 @@ class Checker:
         """`check`, with the models and the log kept off the event loop."""
         inquiry = Inquiry(_without_echo(case, resampler), self.rule)
         drawer = self._drawer(resampler, head_start, asyncio.get_running_loop())
-        with closing(drawer), inquiry.failing_closed(self.stops_on):
+        with closing(drawer), inquiry.within(drawer.caller.deadline, self.stops_on):
             if await off_loop(inquiry.open, self.scoring, self.sampling):
                 for replies, asked in self._rounds(inquiry, drawer, head_start):
                     samples = drawer.keep(await asyncio.wrap_future(replies), case.answer)
@@ -113,7 +117,7 @@ class Checker:
     def score(self, case: Case, samples: Sequence[Generation]) -> Verdict:
         """Judge an answer by samples that were recorded earlier, or by its evidence alone."""
         inquiry = Inquiry(case, self.rule)
-        with inquiry.failing_closed(self.stops_on):
+        with inquiry.within(Deadline(self.sampling.max_seconds), self.stops_on):
             if inquiry.open(self.scoring):
                 while batch := samples[inquiry.asked :][: self._to_read(inquiry)]:
                     inquiry.add(batch, len(batch))
@@ -165,7 +169,8 @@ class Checker:
         loop: asyncio.AbstractEventLoop | None,
     ) -> Drawer:
         exact = self.policy.temperatures is not None
-        drawer = head_start.drawer if head_start else Drawer(resampler, self.sampling, exact=exact)
+        new = partial(Drawer, resampler, self.sampling, exact=exact, reserve=_JUDGING_SHARE)
+        drawer = head_start.drawer if head_start else new()
         drawer.resampler, drawer.caller.loop = resampler, loop
         return drawer
 

@@ -9,7 +9,9 @@ from typing import Any
 
 from semantic_entropy_guard.capture.passages import retrieval_of
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.decision.rule import Rule
+from semantic_entropy_guard.nli.batching import Overloaded
 from semantic_entropy_guard.sampling.failures import without_keys
 from semantic_entropy_guard.sampling.policy import MAX_SAMPLES, Sampling, enough_samples
 from semantic_entropy_guard.scoring.assessment import Assessment
@@ -50,14 +52,19 @@ class Inquiry:
         return self._finding.get("status") == Status.PASSED
 
     @contextmanager
-    def failing_closed(self, stops_on: tuple[type[Exception], ...]) -> Iterator[None]:
-        """Any other error makes the answer `unverified`."""
+    def within(self, deadline: Deadline, stops_on: tuple[type[Exception], ...]) -> Iterator[None]:
+        """Past the deadline, or on any error but these, the answer is `unverified`."""
+        deadline.length = len(self.case.answer.text)
         try:
-            yield
+            with deadline.applied():
+                yield
         except stops_on:
             raise
         except Exception as error:
-            logger.error("An answer could not be checked", exc_info=error)
+            if isinstance(error, TimeoutError | Overloaded):  # under load, too many for tracebacks
+                logger.error("An answer could not be checked: %s", without_keys(str(error)))
+            else:
+                logger.error("An answer could not be checked", exc_info=error)
             self.give_up(f"{type(error).__name__}: {without_keys(str(error))}")
 
     def open(self, scoring: Scoring, sampling: Sampling | None = None) -> bool:

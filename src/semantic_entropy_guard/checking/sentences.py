@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.inquiry import Inquiry
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.text.reasoning import without_reasoning
 from semantic_entropy_guard.text.sentences import sentence_spans
@@ -54,7 +55,8 @@ class SentenceGate:
         answer = text.strip()
         self._is_open = without_reasoning(text) == answer and not answer.startswith(_DATA)
         try:
-            self._is_open = self._is_open and self._is_settled(self._case_of(answer))
+            with Deadline(self._checker.sampling.max_seconds, len(answer)).applied():
+                self._is_open = self._is_open and self._is_settled(self._case_of(answer))
         except Exception as error:  # the verdict will meet it again, and report it
             logger.debug("A sentence could not be checked early", exc_info=error)
             self._is_open = False

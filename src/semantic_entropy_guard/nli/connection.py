@@ -1,5 +1,7 @@
 """Requests to a model server: pooled, retried, and over by their deadline."""
 
+import json
+import math
 import os
 import time
 from dataclasses import dataclass
@@ -9,9 +11,17 @@ from urllib.parse import unquote, urlsplit
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.nli.protocol import ServerUnavailable
-from semantic_entropy_guard.nli.tei import TOKEN_VARIABLE, Info, is_loopback, read_token
+from semantic_entropy_guard.nli.tei import (
+    LENGTH_HEADER,
+    TOKEN_VARIABLE,
+    Info,
+    is_loopback,
+    known_fault,
+    read_token,
+)
 from semantic_entropy_guard.record import telemetry
 
 # In seconds.
@@ -27,7 +37,7 @@ class Refused(ValueError):
 
 @dataclass
 class Allowance:
-    """The seconds that one check may still spend waiting for servers."""
+    """The seconds that its holder may still wait for servers, within any verdict's deadline."""
 
     seconds: float
 
@@ -63,7 +73,7 @@ class Server:
 
     def request(self, route: str, body: bytes | None, allowance: Allowance) -> bytes:
         started = time.monotonic()
-        deadline, down_since = started + allowance.seconds, None
+        deadline, down_since = started + min(allowance.seconds, Deadline.current().left), None
         if started < self._rests_until:
             raise ServerUnavailable(self._outage)
 
@@ -72,7 +82,7 @@ class Server:
             busy = state.outcome and getattr(state.outcome.exception(), "busy", False)
             down_since = None if busy else down_since or time.monotonic()
             limit = min(deadline, down_since + _PATIENCE) if down_since else deadline
-            return time.monotonic() + state.upcoming_sleep >= limit
+            return time.monotonic() + state.upcoming_sleep >= limit or not Deadline.current().left
 
         retrying = Retrying(
             retry=retry_if_exception_type(_Setback), wait=_BACKOFF, stop=gives_up, reraise=True
@@ -83,11 +93,11 @@ class Server:
         except _Setback as setback:
             self._outage = f"the model server at {self.url} {setback}"
             self._info_expires = 0.0  # the next check finds out quickly whether it is there at all
-            if not setback.busy:
+            if not setback.busy and Deadline.current().left:  # one check's hurry is no outage
                 self._rests_until = time.monotonic() + _REST
             raise ServerUnavailable(self._outage) from None
         finally:
-            allowance.seconds = deadline - time.monotonic()
+            allowance.seconds -= time.monotonic() - started
 
     def _attempt(
         self, route: str, body: bytes | None, headers: dict[str, str], deadline: float
@@ -97,26 +107,33 @@ class Server:
         headers["content-type"] = "application/json"
         if self._token:
             headers["authorization"] = f"Bearer {self._token}"
+        if math.isfinite(length := Deadline.current().length):
+            headers[LENGTH_HEADER] = str(int(length))
+        content = bytearray()
         try:
-            response = _client(os.getpid(), self._is_local).request(
+            with _client(os.getpid(), self._is_local).stream(
                 "POST" if body else "GET",
                 self.url + route,
                 content=body,
                 headers=headers,
                 timeout=httpx.Timeout(brief, read=left if body else brief),
-            )
+            ) as response:
+                for chunk in response.iter_bytes():  # httpx's time-out starts again with each
+                    content += chunk
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("")
         except httpx.ReadTimeout:
             raise _Setback("did not answer in time", busy=bool(body)) from None
         except httpx.RequestError as error:
             cause = self._quoted(str(error) or type(error).__name__)
             raise _Setback(f"could not be reached ({cause})") from None
-        return self._content(route, response)
+        return self._content(route, response, bytes(content))
 
-    def _content(self, route: str, response: httpx.Response) -> bytes:
+    def _content(self, route: str, response: httpx.Response, content: bytes) -> bytes:
         status = response.status_code
         if response.is_success:
             self._served.add(route)
-            return response.content
+            return content
         if status in (401, 403):
             fault = "refused the token" if self._token else "needs a token"
             raise SetupError(f"The model server at {self.url} {fault}: set {TOKEN_VARIABLE}.")
@@ -130,11 +147,13 @@ class Server:
         if status in (404, 405) or response.is_redirect:
             raise self._mistaken(f"{route} gives HTTP {status}")
         try:
-            cause = self._quoted(str(response.json()["error"]))
+            cause = self._quoted(str(json.loads(content)["error"]))
         except ValueError, LookupError, TypeError:
             cause = response.reason_phrase
-        kind = Refused if status in (413, 422) else RuntimeError
-        raise kind(f"the model server at {self.url} answered HTTP {status} ({cause})")
+        message = f"the model server at {self.url} answered HTTP {status} ({cause})"
+        if status in (413, 422):
+            raise Refused(message)
+        raise RuntimeError(message + known_fault(self.last_info, cause))
 
     def _mistaken(self, sign: str) -> SetupError:
         return SetupError(

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli.backend import run_bucketed
-from semantic_entropy_guard.nli.batching import Batcher
-from semantic_entropy_guard.nli.devices import best_device
+from semantic_entropy_guard.nli.batching import Batcher, batch_size
+from semantic_entropy_guard.nli.devices import best_device, running_on
 from semantic_entropy_guard.nli.fast.cache import Prepared, prepared_or
 from semantic_entropy_guard.nli.loading import loading
 from semantic_entropy_guard.nli.revisions import pinned_revision
+
+_FASTER = 8  # than a judge, for each text
 
 
 class LocalEmbedder:
@@ -21,8 +23,9 @@ class LocalEmbedder:
 
     def __init__(self, name: str, *, device: str | None = None) -> None:
         self.name = name
-        encoder = _encoder(name, device or best_device())
-        self._batcher = per_process(lambda: Batcher(encoder))
+        device = device or best_device()
+        encoder = _encoder(name, device)
+        self._batcher = per_process(lambda: Batcher(encoder, _FASTER * batch_size(device)))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         valid = [text.encode(errors="replace").decode() for text in texts]  # no lone surrogates
@@ -32,7 +35,7 @@ class LocalEmbedder:
 def load_sentence_model(name: str, device: str) -> Any:
     from sentence_transformers import SentenceTransformer  # takes seconds
 
-    with loading("embedding model", name):
+    with running_on(device), loading("embedding model", name):
         return SentenceTransformer(name, device=device, revision=pinned_revision(name))
 
 
@@ -46,4 +49,9 @@ def _encoder(name: str, device: str) -> Callable[[Sequence[str]], NDArray[np.flo
     model = prepared_or(slow, "embedding model", name, "int8", device)
     if isinstance(model, Prepared):
         return partial(embed_prepared, model)
-    return lambda texts: np.asarray(model.encode(texts, show_progress_bar=False), np.float32)
+
+    def encode(texts: Sequence[str]) -> NDArray[np.float32]:
+        with running_on(device):
+            return np.asarray(model.encode(texts, show_progress_bar=False), np.float32)
+
+    return encode

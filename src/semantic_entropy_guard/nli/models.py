@@ -10,9 +10,11 @@ from copy import copy
 from functools import cache
 from typing import NoReturn
 
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli.connection import Allowance, Server
+from semantic_entropy_guard.nli.devices import gpu_forks
 from semantic_entropy_guard.nli.protocol import Embedder, Judge, ServerUnavailable
 from semantic_entropy_guard.nli.remote import RemoteModels
 
@@ -50,6 +52,7 @@ class Models:
             self._embedder = self._nli
         self._required: Mapping[str, str | None] = {}
         self._local: tuple[Judge | Server, Embedder | Server | None] | None = None
+        self._forks = 0
 
     def __getstate__(self) -> dict[str, object]:
         """Ray Serve pickles a replica's arguments again once it runs. What is loaded stays."""
@@ -75,10 +78,13 @@ class Models:
 
     def load(self) -> tuple[Judge, Embedder | None]:
         """The models for one check. A server that is down fails when it is used, not here."""
-        nli, embedder = self._local = self._local or self._load_local()
+        if self._local is None or self._forks != gpu_forks():
+            self._local, self._forks = self._load_local(), gpu_forks()
+        nli, embedder = self._local
         allowance = Allowance(self._max_seconds)
         try:
-            served = self._served_names(allowance)
+            with Deadline.current().waiting():
+                served = self._served_names(allowance)
         except ServerUnavailable as error:
             return _Unreachable(error), None if embedder is None else _Unreachable(error)
         for role, name in served.items():
@@ -97,10 +103,10 @@ class Models:
         nli, embedder = self._nli, self._embedder
         with _loading():
             return (
-                nli if isinstance(nli, Judge | Server) else _judge(os.fspath(nli)),
+                nli if isinstance(nli, Judge | Server) else _judge(os.fspath(nli), gpu_forks()),
                 embedder
                 if isinstance(embedder, Embedder | Server | None)
-                else _embedder(str(os.fspath(embedder))),
+                else _embedder(str(os.fspath(embedder)), gpu_forks()),
             )
 
     def _served_names(self, allowance: Allowance) -> Names:
@@ -159,14 +165,15 @@ def name_of(model: object) -> str | None:
 
 
 @cache
-def _judge(name: str) -> Judge:
+def _judge(name: str, forks: int) -> Judge:
+    """`forks` keeps a child process from using what its parent put on a GPU."""
     from semantic_entropy_guard.nli.local import LocalJudge
 
     return _settled(LocalJudge(name))
 
 
 @cache
-def _embedder(name: str) -> Embedder:
+def _embedder(name: str, forks: int) -> Embedder:
     from semantic_entropy_guard.nli.embedder import LocalEmbedder
 
     return _settled(LocalEmbedder(name))

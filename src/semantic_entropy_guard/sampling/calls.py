@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import tenacity
 
 from semantic_entropy_guard.case import Generation
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.sampling import failures, threads
 from semantic_entropy_guard.sampling.policy import Sampling
@@ -34,17 +35,26 @@ class Allowance:
 
 
 class Caller:
-    """Its coroutines run on the private loop."""
+    """Its coroutines run on the private loop.
 
-    def __init__(self, limits: Sampling) -> None:
+    Args:
+        reserve: The share of `max_seconds` that the calls leave for judging their answers.
+    """
+
+    def __init__(self, limits: Sampling, reserve: float = 0.0) -> None:
         self.calls = 0
         self.tokens = 0
-        self.seconds_left = limits.max_seconds  # of the slowest sample so far
+        self.deadline = Deadline(limits.max_seconds)
+        self._reserved = reserve * limits.max_seconds
         self.problem: str | None = None  # why samples are missing, as a clause
         self.loop: asyncio.AbstractEventLoop | None = None  # the caller's, in an async check
         self._limits = limits
         self._stopped = self._cancelled = False
         self._running: set[Future[Any]] = set()
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline.left - self._reserved
 
     @property
     def exhausted(self) -> bool:
@@ -90,6 +100,8 @@ class Caller:
     ) -> Sequence[Generation]:
         traits = resampler.traits
         async with _turn(traits):
+            if allowance.seconds <= 0 and not self._stopped:
+                self.stop(f"max_seconds={self._limits.max_seconds:g} left no time for them")
             self._require_budget(traits.calls_each)
             self.calls += traits.calls_each  # before the limiter, so that no permit is wasted
             if limiter := traits.rate_limiter:
@@ -141,7 +153,7 @@ class Caller:
 
     def _spend(self, allowance: Allowance, seconds: float) -> None:
         allowance.seconds -= seconds
-        self.seconds_left = min(self.seconds_left, allowance.seconds)
+        self.deadline.cut_to(allowance.seconds + self._reserved)
 
 
 def _pause(state: tenacity.RetryCallState) -> float:

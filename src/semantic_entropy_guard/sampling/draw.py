@@ -37,11 +37,14 @@ class Drawer:
     Args:
         exact: Keeps each temperature as given. Otherwise a round goes into one request, at its
             highest temperature, where the model can answer several times at once.
+        reserve: As for `Caller`.
     """
 
-    def __init__(self, resampler: Resampler, limits: Sampling, *, exact: bool = False) -> None:
+    def __init__(
+        self, resampler: Resampler, limits: Sampling, *, exact: bool = False, reserve: float = 0.0
+    ) -> None:
         self.resampler = resampler
-        self.caller = Caller(limits)
+        self.caller = Caller(limits, reserve)
         self._exact = exact
         self._replies: list[Reply] = []
         self._response_ids: set[str | None] = set()

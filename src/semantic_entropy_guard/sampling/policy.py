@@ -29,8 +29,8 @@ class Sampling:
         max_calls: The most extra LLM calls for one answer, retries included. With 0, answers are
             judged by their evidence alone.
         min_calls: The fewest samples for one answer, even where its evidence settles it.
-        max_seconds: The most time spent on one answer's samples. Waiting for a turn under
-            `max_concurrency` or a rate limiter doesn't count.
+        max_seconds: The deadline for one verdict: its samples, and its waits for the guard's
+            models. Waiting for a turn under `max_concurrency` or a rate limiter doesn't count.
         rate: The share of answers to check, chosen at random.
         when: Checks only the answers for whose `Case` this returns true.
         skip_above_logprob: Skips answers whose mean token log-probability is above this.

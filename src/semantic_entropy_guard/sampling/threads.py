@@ -6,8 +6,9 @@ Those threads are daemons, since a pool's would make the process wait for such a
 """
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -16,11 +17,13 @@ from threading import Thread
 from typing import Any
 from weakref import WeakValueDictionary
 
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.forks import per_process
 
 Inbox = SimpleQueue[Callable[[], None]]
 
 IDLE_SECONDS = 10.0  # that a thread waits for another call, before it ends
+_GRACE_SECONDS = 0.25  # for a model that keeps the deadline itself, and can say what went wrong
 _gates: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
 _caller_loop = ContextVar[asyncio.AbstractEventLoop | None]("semantic_entropy_loop", default=None)
 
@@ -75,6 +78,20 @@ async def off_loop[Result](work: Callable[..., Result], *arguments: object) -> R
     context = copy_context()
     context.run(_caller_loop.set, asyncio.get_running_loop())
     return await asyncio.wrap_future(context.run(in_thread, partial(work, *arguments)))
+
+
+def in_time[Result](work: Callable[..., Result], *arguments: object) -> Result:
+    """Call a model within the verdict's deadline. One that overruns it finishes unheard."""
+    deadline = Deadline.current()
+    if math.isinf(deadline.limit):
+        return work(*arguments)
+    if not deadline.left:
+        raise deadline.missed()
+    with deadline.waiting():
+        call = in_thread(partial(work, *arguments))
+        if not wait([call], deadline.left + _GRACE_SECONDS).done:
+            raise deadline.missed()
+    return call.result()
 
 
 def caller_loop() -> asyncio.AbstractEventLoop | None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.nli.protocol import Embedder, Judge, Pair
+from semantic_entropy_guard.sampling.threads import in_time
 
 Floats = NDArray[np.float64]
 
@@ -21,7 +22,7 @@ class Comparer:
     def judge(self, pairs: Sequence[Pair]) -> Floats:
         """A row of (entailment, neutral, contradiction) for each pair."""
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self.judged]:
-            rows = np.asarray(self._judge.judge(new), dtype=np.float64)
+            rows = np.asarray(in_time(self._judge.judge, new), dtype=np.float64)
             if rows.shape != (len(new), 3):
                 raise SetupError(
                     f"The NLI judge must return three probabilities for each pair, but for "
@@ -37,7 +38,7 @@ class Comparer:
         if self._embedder is None:
             return None
         if new := [text for text in dict.fromkeys([*rows, *columns]) if text not in self._vectors]:
-            vectors = np.asarray(self._embedder.embed(new), dtype=np.float64)
+            vectors = np.asarray(in_time(self._embedder.embed, new), dtype=np.float64)
             if not np.isfinite(vectors).all():
                 raise ValueError("the embedder returned numbers that are not finite")
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.sampling.threads import in_time
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.evidence import evidence_for
 from semantic_entropy_guard.scoring.risk import RiskModel
@@ -34,7 +35,7 @@ class Job:
 
     def verify(self, claims: Sequence[str], evidence: Sequence[str]) -> list[Reading]:
         verifier = self.verifier or JudgeVerifier(self.comparer)
-        found = verifier.verify(self.case.question, evidence, claims)
+        found = in_time(verifier.verify, self.case.question, evidence, claims)
         readings = [one if isinstance(one, Reading) else Reading(float(one)) for one in found]
         if len(readings) != len(claims):
             raise SetupError(

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
@@ -15,9 +16,9 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from semantic_entropy_guard.nli.batching import Rows
+from semantic_entropy_guard.nli.batching import Rows, batch_size
 from semantic_entropy_guard.nli.models import Models
-from semantic_entropy_guard.nli.tei import MAX_REQUEST_BYTES
+from semantic_entropy_guard.nli.tei import LENGTH_HEADER, MAX_REQUEST_BYTES
 from semantic_entropy_guard.serving.lane import Lane, Room
 from semantic_entropy_guard.serving.messages import LABELS, Embed, Predict, Refusal, Verify, parse
 from semantic_entropy_guard.serving.metrics import Metrics
@@ -56,16 +57,19 @@ class _Service:
         judge, embedder = models.load()
         self._token, self._metrics = token, Metrics()
         self._max_batch = min(MAX_BATCH, max_queue)
-        self._judge = Lane("/predict", judge.judge, max_queue, self._metrics)
+        size = batch_size(getattr(judge, "device", "cpu"))
+        self._judge = Lane("/predict", judge.judge, max_queue, self._metrics, size)
         self._embedder = (
-            None if embedder is None else Lane("/embed", embedder.embed, max_queue, self._metrics)
+            None
+            if embedder is None
+            else Lane("/embed", embedder.embed, max_queue, self._metrics, MAX_BATCH)
         )
         # An answer takes as long as a batch of pairs, so answers aren't merged, and fewer may wait.
         verifier, answers = trained_verifier(judge), max(max_queue // _INPUTS_AN_ANSWER, 1)
         self._verifier = (
             None
             if verifier is None
-            else Lane("/verify", partial(_verified, verifier), answers, self._metrics, max_merged=1)
+            else Lane("/verify", partial(_verified, verifier), answers, self._metrics, batch_size=1)
         )
         self._info = _described(models, judge, self._max_batch, max_queue)
         self._info["has_verifier"] = verifier is not None
@@ -118,8 +122,14 @@ class _Service:
         with ExitStack() as held:
             max_inputs = MAX_CLAIMS if kind is Verify else self._max_batch
             parsed = parse(kind, await _body(request, lane.bytes, held), max_inputs)
-            rows = await _while_connected(request, lane.run(parsed.items()))
+            rows = await _while_connected(request, lane.run(parsed.items(), _length(request)))
         return _json(parsed.answer(rows))
+
+
+def _length(request: Request) -> float:
+    """A client that doesn't give its answer's length is served in order of arrival."""
+    given = request.headers.get(LENGTH_HEADER, "")
+    return float(given) if given.isdecimal() else math.inf
 
 
 def _verified(verifier: Verifier, answers: Sequence[Verify]) -> list[Any]:

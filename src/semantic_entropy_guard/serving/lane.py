@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from semantic_entropy_guard.nli.batching import MAX_MERGED, Batcher, Rows
+from semantic_entropy_guard.deadline import Deadline
+from semantic_entropy_guard.nli.batching import Batcher, Rows
 from semantic_entropy_guard.nli.tei import MAX_REQUEST_BYTES
 from semantic_entropy_guard.serving.messages import Refusal
 from semantic_entropy_guard.serving.metrics import Metrics
@@ -43,20 +44,20 @@ class Lane:
         model: Callable[[Sequence[Any]], ArrayLike],
         max_queue: int,
         metrics: Metrics,
-        max_merged: int = MAX_MERGED,
+        batch_size: int,
     ) -> None:
         self.bytes = Room(max(max_queue * _BYTES_AN_INPUT, 2 * MAX_REQUEST_BYTES))
         self._inputs = Room(max_queue)
         self._model, self._batches = model, metrics.batches.labels(route)
-        self._batcher = Batcher(self._run_merged, max_merged)
+        self._batcher = Batcher(self._run_merged, batch_size, max_waiting=max_queue)
         self._thread = ThreadPoolExecutor(1, "seguard-model")
         metrics.queued.labels(route).set_function(lambda: self._inputs.taken)
 
-    async def run(self, items: Sequence[Any]) -> Rows:
-        """If this is cancelled before its batch begins, the model never sees the items."""
+    async def run(self, items: Sequence[Any], length: float) -> Rows:
+        """`length` is that of their answer. Cancelling spares the model the rest of them."""
         with self._inputs.holding(len(items)):
             waiting = list(items)
-            result = self._batcher.enqueue(waiting)
+            result = self._batcher.enqueue(waiting, Deadline(length=length))
             self._thread.submit(self._batcher.work_until, result)
             try:
                 return await asyncio.wrap_future(result)

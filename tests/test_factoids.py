@@ -67,7 +67,7 @@ def test_a_guessed_fact_is_flagged_with_its_span_despite_a_cache(make):
     (worst,) = [claim for claim in verdict.claims if claim.risk > 0.5]
     assert text[slice(*worst.span)] == "Her first novel appeared in 1962."
     assert sorted(worst.alternatives) == ["1970", "1971", "1972"]
-    assert "1962" not in verdict.reason
+    assert "1962" in verdict.reason and "asked again" in verdict.reason
 
 
 def test_questions_come_with_the_evidence_which_still_overrules_the_answers():

@@ -52,7 +52,7 @@ def test_one_wrong_sentence_is_named(evidence, old, new):
     worst = max(verdict.claims, key=lambda claim: claim.risk)
     assert verdict.status == "flagged"
     assert new[-7:] in worst.text
-    assert f"characters {worst.span[0]} to {worst.span[1]}" in verdict.reason
+    assert worst.text.rstrip(".") in verdict.reason
 
 
 @with_and_without_evidence

@@ -28,7 +28,7 @@ def test_an_addition_is_flagged_with_its_words_and_its_passage():
     assert "sunset" not in " ".join(wrong.words)
     assert tuple(answer[start:end] for start, end in wrong.word_spans) == wrong.words
     assert "We close at sunset." in wrong.evidence
-    assert "picnic" not in verdict.reason
+    assert "picnic" in verdict.reason
 
 
 @pytest.mark.parametrize(

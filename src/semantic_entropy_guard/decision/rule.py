@@ -1,11 +1,11 @@
 """Whether a scored answer passes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from semantic_entropy_guard.scoring.assessment import Assessment
-from semantic_entropy_guard.verdict import Status
+from semantic_entropy_guard.verdict import Claim, Status
 
 DEFAULT_MAX_RISK = 0.5
 
@@ -17,6 +17,11 @@ class Rule:
     max_risk: float | None
     max_entropy: float | None = None
     calibrate: Callable[[float], float] = float
+    adapt: Callable[[float, Sequence[Claim]], float] | None = None  # comes before `calibrate`
+
+    def calibrated(self, risk: float, claims: Sequence[Claim] = ()) -> float:
+        """On the scale of `max_risk`. `claims` are those of the answer that has this risk."""
+        return self.calibrate(self.adapt(risk, claims) if self.adapt else risk)
 
     def can_decide(self, samples: int, asked: int) -> bool:
         """Not where so many samples are missing that no answer could reach `max_entropy`."""
@@ -29,12 +34,12 @@ class Rule:
 
     def decide(self, found: Assessment, entropy: float, samples: int) -> tuple[Status, float, str]:
         """The status, the risk to report, and the reason."""
-        risk = self.calibrate(found.risk)
+        risk = self.calibrated(found.risk, found.claims)
         if math.isnan(risk + entropy):  # it would break no limit
             raise ValueError("its risk is not a number")
         if self.max_entropy is not None and entropy >= self.max_entropy:
             reason = (
-                f"The answer and its {samples} samples have {len(found.groups)} meanings: entropy "
+                f"Asked again, the model gave answers with {len(found.groups)} meanings: entropy "
                 f"is {entropy:.2f} nats, and the limit is {self.max_entropy:g}."
             )
             return Status.FLAGGED, risk, reason

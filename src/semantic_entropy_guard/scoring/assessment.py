@@ -31,7 +31,7 @@ class Assessment:
     support: float | None
     grounding: float | None
     groups: list[list[int]]
-    concern: str  # the sentence to give if the answer is flagged; it never quotes the answer
+    concern: str  # the reason to give if the answer is flagged
     claims: tuple[Claim, ...] = ()
     backers: int | None = None
     signals: Sequence[Signals] = ()  # each claim's, for refitting

@@ -14,6 +14,7 @@ from semantic_entropy_guard.scoring.assessment import Assessment
 from semantic_entropy_guard.scoring.claims import split_claims
 from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.prose import ProseAnswer
+from semantic_entropy_guard.scoring.reasons import about_samples
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.sentences import Span
 from semantic_entropy_guard.verdict import Claim
@@ -70,10 +71,8 @@ class Factoids:
         found = self._sentences.assess(samples)
         worst = max(self._claims, key=lambda claim: claim.risk)
         if worst.risk > found.risk:
-            start, end = worst.span or (0, 0)
-            concern = (
-                f"Asked about a fact in the sentence at characters {start} to {end}, the model "
-                "gave other answers."
+            concern = about_samples(
+                worst.text, worst.alternatives, has_evidence=bool(self._job.evidence)
             )
             found = replace(found, risk=worst.risk, concern=concern)
         claims = sorted([*found.claims, *self._claims], key=lambda claim: claim.span or (0, 0))

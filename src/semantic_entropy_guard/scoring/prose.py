@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean
 
+from semantic_entropy_guard.sampling.policy import ROUNDS
 from semantic_entropy_guard.scoring.assessment import Agreement, Assessment, Support
 from semantic_entropy_guard.scoring.claims import ClaimText
 from semantic_entropy_guard.scoring.evidence import decided_by_prompt, prompt_facts
 from semantic_entropy_guard.scoring.job import Job
+from semantic_entropy_guard.scoring.reasons import about_evidence, about_samples
 from semantic_entropy_guard.scoring.risk import Signals, log_odds
 from semantic_entropy_guard.scoring.votes import SentenceVotes
 from semantic_entropy_guard.scoring.whole import WholeTexts
@@ -108,22 +110,13 @@ class ProseAnswer:
     def _concern(
         self, claim: Claim, reading: Reading | None, agreement: Agreement, samples: int
     ) -> str:
-        is_unbacked = reading is not None and (reading.unsupported >= 0.5 or not samples)
-        is_contradicted = reading is not None and reading.contradiction > 0.5
-        if agreement.backers is not None:
-            votes = f"{agreement.backers} of {samples} samples back the answer"
-            if reading is None:
-                return f"{votes}, and there is no evidence to check it against."
-            if not is_unbacked:
-                return f"{votes}, which leaves too much doubt, though the evidence backs it."
-            link = "but" if agreement.backers * 2 > samples else "and"
-            stance = "contradicts" if is_contradicted else "doesn't back"
-            return f"{votes}, {link} the evidence {stance} it."
-        start, end = claim.span or (0, 0)
-        is_alone = len(self._claims) == 1
-        subject = "The answer" if is_alone else f"The sentence at characters {start} to {end}"
-        if is_unbacked:
-            fault = "contradicted" if is_contradicted else "not backed"
-            return f"{subject} is {fault} by the evidence."
-        fault = "contradicted by some" if claim.alternatives else "not backed by the"
-        return f"{subject} is {fault} samples."
+        if reading is not None:
+            # Programs compare the reason with this sentence, which the manual has long shown.
+            if agreement.backers == samples == ROUNDS[0] and reading.contradiction > 0.5:
+                votes = f"{samples} of {samples} samples back the answer"
+                return f"{votes}, but the evidence contradicts it."
+            dissent = bool(claim.alternatives) or (claim.support or 0) < 0.5
+            if reading.unsupported >= 0.5 or not (samples and dissent):
+                return about_evidence(claim, reading)
+        said = self._job.answer if self.is_whole else claim.text
+        return about_samples(said, claim.alternatives, has_evidence=reading is not None)

@@ -52,8 +52,9 @@ class WholeTexts:
             "improbable": 0 if logprob is None else (1 - math.exp(logprob)) * (1 - mean.overlap),
         }
         named = {f"whole.{name}": value for name, value in signals.items()}
+        others = tuple(samples[g[0] - 1] for g in sorted(rivals, key=len, reverse=True) if g)
         supports = [
-            Support(named | {"whole.base": reading is None}, mean.entailment)
+            Support(named | {"whole.base": reading is None}, mean.entailment, others)
             for reading in self._readings
         ]
         return Agreement(supports, meanings.groups, len(backers) - 1)

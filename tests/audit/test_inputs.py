@@ -101,7 +101,7 @@ def test_an_answer_is_the_reference_only_where_no_model_wrote_it():
     ("rows", "cause"),
     [
         ([], "no questions"),
-        ([{"query": "Why?"}], "line 1: There is no question. The row has query"),
+        ([{"prompt": "Why?"}], "line 1: There is no question. The row has prompt"),
         (["Why?", {"question": "How?", "references": {"text": ["So"]}}], "line 2: references must"),
         ([{"id": 1, "question": "Why?"}, {"id": 1, "question": "How?"}], "line 2: The id '1'"),
         ([{"question": "Why?", "refrences": "So"}], "'refrences': name it references"),

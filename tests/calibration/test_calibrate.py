@@ -197,7 +197,8 @@ def test_the_command_calibrates_real_models_for_score(seguard, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--max-error", "0.001"], "needs at least 2302"),
+        (["--max-error", "0.001", "--strict"], "needs at least 2302"),
+        (["--max-withheld", "0.1"], "either --max-error or"),
         (["--max-error", "10"], "max_error must be"),
         (["--out", "a.jsonl"], "would overwrite"),
         (["--labels", "both.csv"], "line 3: 'row-0' is labelled both"),

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from semantic_entropy_guard import Calibration, SetupError
-from semantic_entropy_guard.calibration.labelled import labels_by_id
 from semantic_entropy_guard.files.answers import RecordedAnswer, answer_rows, recorded_answer
+from semantic_entropy_guard.files.labels import Labels
 from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
 
 # What means something to a format, and line breaks that only Unicode knows.
@@ -136,8 +136,8 @@ def test_a_line_torn_anywhere_costs_only_itself(saved, rows, data):
 def test_labels_read_back(saved, labels, bom, end, heading, delimiter, truths, spelling):
     rows = [(spelling.format(key), truths[label]) for key, label in labels.items()]
     lines = map(delimiter.join, [map(heading, ("id", "correct")), *rows])
-    found = labels_by_id(saved("labels.csv", bom + end.join(lines)))
-    assert found == {str(key): label for key, label in labels.items()}
+    found = Labels(saved("labels.csv", bom + end.join(lines))).by_key
+    assert found == {("id", str(key)): label for key, label in labels.items()}
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv"])

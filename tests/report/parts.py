@@ -23,7 +23,9 @@ class Page:
 
     @property
     def cards(self):
-        return json.loads(re.search(r'application/json">(.*?)</script>', self.html).group(1))
+        return json.loads(
+            re.search(r'class="data" type="application/json">(.*?)</script>', self.html).group(1)
+        )
 
 
 def verdict(risk=None, **fields):

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from semantic_entropy_guard.files.labels import Labels
 from semantic_entropy_guard.rag.stored import Audit
 from semantic_entropy_guard.verdict import Claim, Cluster, Ranked, Retrieval
 from tests.report.parts import observation, starved, verdict, write_log
@@ -31,7 +32,7 @@ def opened(browser, report):
         return page
 
     yield open_report
-    assert (requests, errors) == ([page.url], [])
+    assert (set(requests), errors) == ({page.url}, [])
     page.close()
 
 
@@ -84,7 +85,7 @@ def test_markup_in_a_log_stays_text(opened, tmp_path):
     page = opened(write_log(tmp_path / "<img src=x>.jsonl", [one]), "--find", MARKUP)
     page.click(".list summary")
     page.wait_for_selector(".opened")
-    assert page.inner_text("main").count(MARKUP) == 13
+    assert page.inner_text("main").count(MARKUP) == 20
     assert page.locator("img").count() == 0 and page.title().endswith("<img src=x>.jsonl")
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("() => document.documentElement.scrollWidth") == 380
@@ -105,3 +106,48 @@ def test_each_pipeline_of_an_audit_has_its_own_tab(opened, tmp_path):
     page.click(".tabs >> text=fed")
     assert page.inner_text(".pipeline h1:visible") == headlines[1]
     assert page.inner_text(".count:visible") == "100 of 100 listed"
+
+
+def saved_labels(page, path):
+    with page.expect_download() as download:
+        page.click(".save")
+    download.value.save_as(path)
+    return Labels(path).by_key
+
+
+def test_answers_are_labelled_beside_their_passage_and_saved(opened, tmp_path):
+    answer = "The 🦭 inn has twelve rooms."
+    words = {"words": ("twelve",), "word_spans": ((14, 20),)}
+    claim = Claim(answer, 0.55, (0, 27), evidence="It has nine rooms.", **words)
+    verdicts = [
+        verdict(0.05, id="safe", question="Safe?"),
+        verdict(0.95, id="=1+1\n" + MARKUP, question="Risky?"),
+        verdict(0.55, id="0071", question="Unsure?", answer=answer, claims=(claim,)),
+        verdict(0.5, id="done", metadata={"request_id": "r1"}),
+    ]
+    (earlier := tmp_path / "earlier.csv").write_text("request_id,correct\nr1,yes\nelsewhere,no\n")
+    page = opened(write_log(tmp_path / "log.jsonl", verdicts), "--labels", earlier)
+    page.on("dialog", lambda dialog: dialog.accept())
+    assert page.inner_text(".current h3") == "Unsure?"
+    left, right = page.locator(".claim mark"), page.locator(".claim .passage")
+    assert (left.inner_text(), right.inner_text()) == ("twelve", "It has nine rooms.")
+    assert left.bounding_box()["x"] < right.bounding_box()["x"]
+
+    page.click(".mark-right")
+    page.keyboard.press("b")
+    page.keyboard.press("w")  # a change of mind
+    page.keyboard.press("w")
+    page.fill(".search", "r")  # typing is not labelling
+    page.press(".search", "r")
+    page.reload()
+    assert page.inner_text(".current h3") == "Safe?"
+    assert page.inner_text(".progress") == "Answer 3 of 3, in round 1 of 1 · 4 labelled"
+    page.click(".list summary >> text=Safe?")
+    page.click(".choice .right")
+    assert saved_labels(page, tmp_path / "labels.jsonl") == {
+        ("request_id", "r1"): True,
+        ("request_id", "elsewhere"): False,
+        ("id", "0071"): False,
+        ("id", verdicts[1].id): False,
+        ("id", "safe"): True,
+    }

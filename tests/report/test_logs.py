@@ -23,7 +23,7 @@ def test_a_log_without_labels_says_what_it_cannot_tell(report):
     assert "Not shown: where accuracy is lost" in page.text("lost")
     assert "Not measured: the log records no retrieval" in page.text("lost")
     assert "No request named its right evidence" in page.text("depth")
-    assert "Pass --labels FILE" in page.text("coverage")
+    assert "pass the saved file as --labels FILE" in page.text("coverage")
     assert "Every answer is listed" in page.text("answers") and len(page.cards) == 7
 
 

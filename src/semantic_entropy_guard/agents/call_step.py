@@ -99,7 +99,7 @@ class CallStep(Step):
             claim
             for claim in verdict.claims
             if (rule.max_entropy is not None and claim.alternatives)
-            or (rule.max_risk is not None and rule.calibrate(claim.risk) > rule.max_risk)
+            or (rule.max_risk is not None and rule.calibrated(claim.risk) > rule.max_risk)
         ]
         places = list(map(claim_place, risky or verdict.claims))
         return {

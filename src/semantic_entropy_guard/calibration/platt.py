@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 # A positive slope keeps the order of risks, so the map can't change which answers pass. The other
 # bounds keep probabilities far enough from 1 that floating point can tell them apart.
-_SLOPES = (0.05, 3.0)
+SLOPES = (0.05, 3.0)
 _INTERCEPTS = (-10.0, 10.0)
 _MARGIN = 1e-3
 
@@ -20,7 +20,7 @@ class PlattMap(BaseModel, frozen=True):
     intercept: float = Field(allow_inf_nan=False)
 
     def __call__(self, risk: float) -> float:
-        return float(1 / (1 + np.exp(-(self.slope * _logit(risk) + self.intercept))))
+        return float(1 / (1 + np.exp(-(self.slope * logit(risk) + self.intercept))))
 
     @classmethod
     def fit(cls, risks: NDArray[np.float64], wrong: NDArray[np.bool_]) -> PlattMap:
@@ -28,16 +28,16 @@ class PlattMap(BaseModel, frozen=True):
 
         # Platt's softened labels keep the fit finite where the risks separate the classes.
         targets = np.where(wrong, 1 - 1 / (wrong.sum() + 2), 1 / ((~wrong).sum() + 2))
-        logits = _logit(risks)
+        logits = logit(risks)
 
         def log_loss(parameters: NDArray[np.float64]) -> float:
             scores = parameters[0] * logits + parameters[1]
             return float(np.mean(np.logaddexp(0, scores) - targets * scores))
 
-        slope, intercept = minimize(log_loss, [1.0, 0.0], bounds=[_SLOPES, _INTERCEPTS]).x
+        slope, intercept = minimize(log_loss, [1.0, 0.0], bounds=[SLOPES, _INTERCEPTS]).x
         return cls(slope=slope, intercept=intercept)
 
 
-def _logit(risk: Any) -> Any:
+def logit(risk: Any) -> Any:
     inside = _MARGIN + (1 - 2 * _MARGIN) * risk  # squeezed, since clipping would make ties
     return np.log(inside / (1 - inside))

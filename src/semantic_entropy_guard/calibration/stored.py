@@ -9,16 +9,18 @@ from os import PathLike
 
 from pydantic import BaseModel, Field
 
+from semantic_entropy_guard.calibration.adaptation import Adaptation
 from semantic_entropy_guard.calibration.platt import PlattMap
+from semantic_entropy_guard.calibration.rates import Rate
 from semantic_entropy_guard.checking.checker import Checker
-from semantic_entropy_guard.decision.rule import Rule
+from semantic_entropy_guard.decision.rule import DEFAULT_MAX_RISK, Rule
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.files.saving import save_text
 from semantic_entropy_guard.files.versioned import read_versioned
 from semantic_entropy_guard.sampling.policy import Policy
 
 FORMAT_VERSION = 1
-_MAX_BYTES = 1_000_000  # one has about 2,000
+_MAX_BYTES = 1_000_000  # one has up to 40,000
 
 
 class PolicyRecord(BaseModel, frozen=True):
@@ -102,18 +104,25 @@ class Report(BaseModel, frozen=True):
     calibration_error: float
     chosen: CoveragePoint
     risk_coverage: tuple[CoveragePoint, ...]
+    right_withheld: Rate | None = None
+    wrong_caught: Rate | None = None
+    shipped_auroc: float | None = None  # before the adaptation, where there is one
 
 
 class Calibration(BaseModel, frozen=True):
     """What `calibrate` returns, and `SemanticEntropyGuard(calibration=...)` takes."""
 
     format_version: int = FORMAT_VERSION
-    max_error: float
+    max_error: float | None
+    max_withheld: float | None = None
     confidence: float
     threshold: float = Field(ge=0, le=1)  # the highest risk that passes, before the map
     to_probability: PlattMap
+    adaptation: Adaptation | None = None
+    caveat: str | None = None  # what it can't promise; `None` where `max_error` is guaranteed
     setup: Setup
     report: Report
+    fitted_on: tuple[str, ...] = Field((), repr=False)  # digests, to notice a test on these answers
 
     @property
     def max_risk(self) -> float:
@@ -143,13 +152,29 @@ class Calibration(BaseModel, frozen=True):
         """The checker with this map and threshold. Raises `SetupError` if it is another guard's."""
         models = checker.scoring.models.calibrated_for(self.setup.models)
         checker = replace(checker, scoring=replace(checker.scoring, models=models))
+        if self.setup.policy.max_calls == 0 and has_default_policy(checker):
+            # It was made without samples, and the guard's settings don't ask for any.
+            checker = evidence_only(checker)
         if differences := self.setup.differences(Setup.of(checker)):
             raise SetupError(
                 f"The calibration was made for {'; and for '.join(differences)}. Use the settings "
                 "that it was made for, or calibrate again."
             )
-        rule = Rule(self.max_risk, calibrate=self.to_probability)
+        rule = Rule(self.max_risk, calibrate=self.to_probability, adapt=self.adaptation)
         return replace(checker, rule=rule, follows_policy=True)
+
+
+def has_default_policy(checker: Checker) -> bool:
+    return checker.policy == Policy(DEFAULT_MAX_RISK)
+
+
+def evidence_only(checker: Checker) -> Checker:
+    """As under `Sampling(max_calls=0)`."""
+    return replace(
+        checker,
+        policy=replace(checker.policy, max_calls=0),
+        sampling=replace(checker.sampling, max_calls=0),
+    )
 
 
 def loaded(calibration: str | PathLike[str] | Calibration | None) -> Calibration | None:

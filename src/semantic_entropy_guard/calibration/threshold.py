@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import binom
 
+from semantic_entropy_guard.bounds.intervals import upper_limit
 from semantic_entropy_guard.errors import require_number
 
 _START_COVERAGES = np.array([0.0, 0.25, 0.5])
@@ -61,6 +62,30 @@ def choose_threshold(
         tested = np.isin(candidates, starts)
         raise _shortfall(passed[tested], errors[tested], len(values), max_error, confidence)
     return chosen
+
+
+def best_threshold(risks: ArrayLike, correct: ArrayLike, *, max_error: float) -> float:
+    """With no guarantee: the highest risk up to which these answers keep to `max_error`.
+
+    Where no tenth of them does, it is the risk at which their error has the lowest upper limit.
+    """
+    values, wrong = np.asarray(risks, dtype=float), ~np.asarray(correct, dtype=bool)
+    order = np.argsort(values)
+    candidates = _at_coverages(values[order], _STEP_COVERAGES[_STEP_COVERAGES >= 0.1], least=1)
+    passed = np.searchsorted(values[order], candidates, side="right")
+    errors = np.cumsum(wrong[order])[passed - 1]
+    if (kept := errors <= max_error * passed).any():
+        return float(candidates[kept].max())
+    return float(candidates[np.argmin(list(map(upper_limit, errors, passed, strict=True)))])
+
+
+def most_withheld(right: int, max_withheld: float, confidence: float) -> int:
+    """How many of these right answers may be withheld, if new ones are to keep to the limit.
+
+    It is -1 where even none would leave too much doubt.
+    """
+    p_values = binom.cdf(np.arange(right + 1), right, max_withheld)
+    return int(np.count_nonzero(p_values <= 1 - confidence)) - 1
 
 
 def require_enough(answers: int, max_error: float, confidence: float) -> None:

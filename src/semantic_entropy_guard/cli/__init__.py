@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from semantic_entropy_guard.cli import ask, audit, calibrate, demo, protocol, report, score, serve
+from semantic_entropy_guard.cli import (
+    ask,
+    audit,
+    calibrate,
+    demo,
+    evaluate,
+    protocol,
+    report,
+    score,
+    serve,
+)
 from semantic_entropy_guard.cli.escaping import one_line
 
 app = typer.Typer(
@@ -22,6 +32,7 @@ for command in (
     demo.demo,
     ask.ask,
     score.score,
+    evaluate.evaluate,
     calibrate.calibrate,
     audit.audit,
     report.report,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from semantic_entropy_guard.files.labels import Labels
 from semantic_entropy_guard.files.row import Row
 from semantic_entropy_guard.nli.models import Models
 from semantic_entropy_guard.rag.run.answer_judge import matches
@@ -23,6 +24,6 @@ def write_report(
         for one, truth in zip(verdicts, known, strict=True)
         if one.risk is not None
     }
-    traffic = Traffic(Listing(), labels)
+    traffic = Traffic(Listing(), Labels(labels))
     traffic.read(Row(line, one.to_dict()) for line, one in enumerate(verdicts, start=1))
     write_page(traffic, out, name="seguard demo")

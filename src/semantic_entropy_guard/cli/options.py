@@ -29,9 +29,28 @@ MeanLogprobs = Annotated[
     bool,
     Option("--mean-logprobs", help="The file's log-probabilities are means per token, not totals."),
 ]
+Labels = Annotated[
+    Path | None, Option(help="A file of `correct`, with `id` or your own `request_id`.")
+]
+Column = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ROLE=NAME",
+        help="The column of the question, answer, evidence, samples, id or correct. Repeatable.",
+    ),
+]
 
 # Samples of a local model take turns on the processor, and nobody is waiting on a request here.
 _MAX_SECONDS = 600
+
+
+def columns(given: list[str] | None) -> dict[str, str]:
+    chosen: dict[str, str] = {}
+    for role, _, name in (one.partition("=") for one in given or ()):
+        if not name.strip() or role in chosen:
+            raise BadParameter("--column takes each role once, with its name: evidence=kb_text.")
+        chosen[role] = name
+    return chosen
 
 
 def guard_settings(

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from semantic_entropy_guard.cli import options
 from semantic_entropy_guard.files.out import require_safe_out
 
 logger = logging.getLogger(__name__)
@@ -16,9 +17,7 @@ def report(
         Path, typer.Argument(metavar="FILE", help="A log, or a saved audit or experiment.")
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="Where to write the page.")],
-    labels: Annotated[
-        Path | None, typer.Option(help="For a log: a file of `id` and `correct`.")
-    ] = None,
+    labels: options.Labels = None,
     find: Annotated[
         str | None, typer.Option(metavar="TEXT", help="List only the answers that hold this text.")
     ] = None,

@@ -20,11 +20,14 @@ _UNREADABLE = "unreadable"
 def score(
     file: Annotated[
         Path,
-        typer.Argument(help="JSON Lines, JSON, CSV or Parquet with question, answer and samples."),
+        typer.Argument(
+            help="JSON Lines, JSON, CSV or Parquet of answers, with evidence or samples."
+        ),
     ],
     out: Annotated[
         Path | None, typer.Option(help="Write to this file, continuing it if a run was cut short.")
     ] = None,
+    column: options.Column = None,
     nli: options.Nli = None,
     embedder: options.Embedder = None,
     verifier: options.Verifier = None,
@@ -57,7 +60,7 @@ def score(
         max_samples=max_samples,
         temperatures=temperatures,
     )
-    job = Job(file, settings, mean_logprobs, keyed=out is not None)
+    job = Job(file, settings, mean_logprobs, keyed=out is not None, columns=options.columns(column))
     counts: Counter[str] = Counter()
     earlier = without_evidence = 0
     unused_logprobs, started = False, time.perf_counter()

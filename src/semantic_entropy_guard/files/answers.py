@@ -1,10 +1,7 @@
 """Recorded answers: from a row of a file, or of the guard's own log, to a case."""
 
-import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,22 +9,17 @@ from typing import Any
 from semantic_entropy_guard.capture.recorded import recorded_case
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.files import log_rows
+from semantic_entropy_guard.files.columns import HINT, Columns
+from semantic_entropy_guard.files.exports import PROMPT_TEXT, as_object
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, finite_number
 from semantic_entropy_guard.sampling.policy import MAX_SAMPLES
 from semantic_entropy_guard.verdict import Status
 
-COLUMNS = ("question", "answer")
 UNUSED_LOGPROBS = (
     "Log-probabilities that have no token counts beside them were not used, since they may be "
     "totals. If they are means per token, say so with --mean-logprobs."
 )
-# What evaluation tools call the evidence. Passing over it would let a contradicted answer pass.
-_EVIDENCE = (
-    *("retrieved_contexts", "retrieval_context", "contexts", "context"),
-    *("passages", "documents"),
-)
-_TAG = re.compile(r"[!-~]*")  # one word of ASCII: a count, an id, a file name or a topic
 
 
 @dataclass(frozen=True)
@@ -36,6 +28,7 @@ class RecordedAnswer:
     case: Case
     samples: list[Generation]
     unused_logprobs: bool  # some came without token counts, so they may be totals or means
+    correct: Any = field(default=None, kw_only=True)  # as the file has it
 
 
 @dataclass(frozen=True)
@@ -46,12 +39,17 @@ class Unscorable(RecordedAnswer):
     reason: str
 
 
-def answer_rows(path: Path) -> Iterator[Row | BadRow]:
-    return log_rows.with_text(log_rows.known_versions(read_rows(path, COLUMNS), path), path)
+def answer_rows(path: Path, chosen: Mapping[str, str] | None = None) -> Iterator[Row | BadRow]:
+    """With their columns under the usual names. `chosen` is what `--column` says."""
+    columns = Columns(chosen)
+    rows = log_rows.known_versions(read_rows(path, columns.header, HINT), path)
+    return columns.renamed(log_rows.with_text(rows, path))
 
 
 def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
     """Log-probabilities are totals to divide by their token counts, unless `mean_logprobs`."""
+    if absent := [name for name in ("question", "answer") if name not in row.fields]:
+        raise ValueError(f"There is no {absent[0]}. {row.contents()} {HINT}")
     question, answer = row.required("question"), row.required("answer")
     is_verdict = log_rows.is_verdict(row)
     outcome = log_rows.fixed_outcome(row) if is_verdict else None
@@ -69,42 +67,33 @@ def recorded_answer(row: Row, *, mean_logprobs: bool = False) -> RecordedAnswer:
         question=question,
         answer=answer,
         samples=samples,
-        evidence=_evidence(row),
+        evidence=row.listed("evidence"),
+        metadata=_ids(row),
         answer_logprob=means[0],
         sample_logprobs=means[1:],
     )
-    if is_verdict:
-        schema = row.optional("schema")
-        case = replace(
-            case,
-            prompt_text=tuple(map(str, _list(row, "prompt_text"))),
-            schema=schema if isinstance(schema, dict) else None,
-        )
+    schema, run_id = row.optional("schema") if is_verdict else None, row.optional("run_id")
+    case = replace(
+        case,
+        prompt_text=tuple(map(str, _list(row, "prompt_text" if is_verdict else PROMPT_TEXT))),
+        schema=schema if isinstance(schema, dict) else None,
+        run_id=None if run_id is None else str(run_id),
+    )
     row_id = row.line if row.optional("id") is None else row.optional("id")
     if outcome:
-        return Unscorable(row_id, case, [], False, *outcome)
-    if not (generations or case.evidence or is_verdict):
-        raise ValueError(f"There are no samples and no evidence. {row.contents()}")
-    return RecordedAnswer(row_id, case, generations, means.count(None) > totals.count(None))
+        return Unscorable(row_id, case, [], False, *outcome, correct=row.optional("correct"))
+    if not (generations or case.prompt_text or "evidence" in row.fields or is_verdict):
+        hint = "To read the evidence from another column, pass --column evidence=NAME."
+        raise ValueError(f"There are no samples and no evidence. {row.contents()} {hint}")
+    unused = means.count(None) > totals.count(None)
+    return RecordedAnswer(row_id, case, generations, unused, correct=row.optional("correct"))
 
 
-def _evidence(row: Row) -> Any:
-    if "evidence" in row.fields:
-        return row.listed("evidence")
-    return next(filter(_has_prose, map(row.listed, _other_columns(tuple(row.fields)))), None)
-
-
-@lru_cache(maxsize=16)
-def _other_columns(names: tuple[str, ...]) -> list[str]:
-    known = [name for name in _EVIDENCE if name in names]
-    return [*known, *get_close_matches("evidence", names, cutoff=0.85)]
-
-
-def _has_prose(value: Any) -> bool:
-    """Files use those names for other things too."""
-    items = value if isinstance(value, list | tuple) else [value]
-    parts = (p for item in items for p in (item.values() if isinstance(item, Mapping) else [item]))
-    return not all(_TAG.fullmatch(str(part)) for part in parts)
+def _ids(row: Row) -> dict[str, Any]:
+    """The team's own ids, such as `request_id`, on which its labels may join."""
+    fields = {**as_object(row.optional("metadata")), **row.fields}
+    ids = {name: x for name, x in fields.items() if name.endswith("_id") and name != "run_id"}
+    return {name: value for name, value in ids.items() if isinstance(value, str | int)}
 
 
 def _samples(row: Row, is_verdict: bool) -> list[Any]:

@@ -9,8 +9,10 @@ from typing import TextIO
 from semantic_entropy_guard.files.row import (
     MAX_ROW_CHARACTERS,
     BadRow,
+    Column,
     Row,
     column_name,
+    lacking,
     numbered_lines,
     undecodable,
 )
@@ -22,11 +24,11 @@ _MAX_READINGS = 5  # of each line, on average; stray quotes could make the time 
 Line = tuple[int, str]
 
 
-def csv_rows(file: TextIO, columns: Collection[str]) -> Iterator[Row | BadRow]:
+def csv_rows(file: TextIO, columns: Collection[Column], hint: str = "") -> Iterator[Row | BadRow]:
     """The header is the first line that names all of `columns`; it also gives the delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     lines = numbered_lines(file)
-    header, delimiter = _header(lines, columns)
+    header, delimiter = _header(lines, columns, hint)
     for record in _records(lines, delimiter):
         if isinstance(record, BadRow):
             yield record
@@ -45,27 +47,25 @@ def _names(cells: list[str]) -> list[str]:
     return [column_name(cell[:100]) for cell in cells]
 
 
-def _header(lines: Iterator[Line], columns: Collection[str]) -> tuple[list[str], str]:
-    missing, nearest = list(columns), list[str]()
+def _header(lines: Iterator[Line], columns: Collection[Column], hint: str) -> tuple[list[str], str]:
+    missing, nearest = lacking(columns, ()), list[str]()
     for number, line in islice(lines, _TITLE_LINES):
         for delimiter in _DELIMITERS:
             cells = csv.reader(
                 [line[:_HEADER_CHARACTERS]], delimiter=delimiter, skipinitialspace=True
             )
             names = _names(next(cells, []))
-            lacking = [name for name in columns if name not in names]
-            if (len(lacking), -len(names)) < (len(missing), -len(nearest)):
-                missing, nearest = lacking, names
-            if lacking:
+            absent = lacking(columns, set(names))
+            if (len(absent), -len(names)) < (len(missing), -len(nearest)):
+                missing, nearest = absent, names
+            if absent:
                 continue
             if twice := [name for name, count in Counter(names).items() if name and count > 1]:
                 raise ValueError(f"The header on line {number} has two columns named {twice[0]}.")
             return names, delimiter
     found = f" The nearest line has {', '.join(nearest):.200}." if nearest else ""
-    raise ValueError(
-        f"No column is named {' or '.join(missing)}: the header must have {', '.join(columns)}."
-        + found
-    )
+    wanted = f"the header must have {', '.join(lacking(columns, ()))}"
+    raise ValueError(f"No column is named {' or '.join(missing)}: {wanted}.{found} {hint}".strip())
 
 
 def _records(lines: Iterator[Line], delimiter: str) -> Iterator[tuple[int, list[str]] | BadRow]:

@@ -1,11 +1,12 @@
 """Rows from JSON Lines, and from one JSON document."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
 from json import JSONDecodeError
 from typing import TextIO
 
+from semantic_entropy_guard.files.exports import rows_inside
 from semantic_entropy_guard.files.row import (
     DECODER,
     MAX_ROW_CHARACTERS,
@@ -29,7 +30,7 @@ def json_lines(file: TextIO) -> Iterator[Row | BadRow]:
 def json_document(file: TextIO) -> Iterator[Row | BadRow]:
     """The same, or indented rows one after the other, as `jq` prints them."""
     number, first = _first_line(file)
-    if first.strip() == "{":
+    if first.strip() == "{" or (len(first) == MAX_ROW_CHARACTERS and first[0] == "{"):
         return _items(number, _with_rest(first, file), in_array=False)
     if first.lstrip()[:1] not in "[{":
         checked_line(number, first)
@@ -52,10 +53,17 @@ def _rows(file: TextIO, start: int, first: str) -> Iterator[Row | BadRow]:
     for number, line in chain([checked_line(start, first)], numbered_lines(file, start + 1)):
         if text := line.rstrip():
             try:
-                row = undecodable(number, text) or Row.of(number, DECODER.decode(text))
+                bad = undecodable(number, text)
+                rows = [bad] if bad else _opened(number, DECODER.decode(text))
             except (ValueError, RecursionError) as error:
-                row = _invalid(number, error)
-            yield row
+                rows = [_invalid(number, error)]
+            yield from rows
+
+
+def _opened(line: int, value: object) -> Iterable[Row | BadRow]:
+    """Inside a wrapper, a row's number stands for its line."""
+    inside = rows_inside(value)
+    return [Row.of(line, value)] if inside is None else map(Row.of, count(1), inside)
 
 
 def _with_rest(first: str, file: TextIO) -> str:
@@ -78,10 +86,12 @@ def _items(start: int, text: str, *, in_array: bool) -> Iterator[Row | BadRow]:
             bad = _invalid(start if isinstance(error, JSONDecodeError) else line, error)
             yield BadRow(bad.line, f"{bad.cause} The rest of the file can't be read.")
             return
-        if position - item.start() >= MAX_ROW_CHARACTERS:
+        if position - item.start() >= MAX_ROW_CHARACTERS and rows_inside(value) is None:
             yield BadRow(line, f"A row must be under {MAX_ROW_CHARACTERS:,} characters.")
+        elif stray := undecodable(line, text[item.start() : position]):
+            yield stray
         else:
-            yield undecodable(line, text[item.start() : position]) or Row.of(line, value)
+            yield from _opened(line, value)
     if in_array and item is None:
         yield BadRow(line, "The array is never closed: the file may be cut short.")
     elif item and text[item.end() :].strip():

@@ -6,13 +6,14 @@ import json
 import math
 import re
 import tokenize
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, groupby, pairwise
 from typing import Any, TextIO
 
+Column = str | tuple[str, ...]  # a name, or every name that it may go by
 MAX_ROW_CHARACTERS = 20_000_000
 _MAX_PYTHON_LIST_CHARACTERS = 1_000_000  # its parser takes hundreds of bytes for each
 _MAX_REPEATS = 10
@@ -21,8 +22,8 @@ DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN f
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+")
 # What "surrogateescape" leaves in place of a byte that isn't UTF-8.
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0"), False
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "right"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0", "wrong"), False
 )
 
 
@@ -53,9 +54,8 @@ class Row:
 
     @property
     def label_id(self) -> str:
-        """The id as text, to join rows and labels. A table may have turned 12 into 12.0."""
-        found = self.optional("id")
-        return "" if found is None else re.sub(r"^(\d+)\.0$", r"\1", str(found))
+        """What joins a row to its label: its id, or else its line."""
+        return id_text(self.optional("id")) or str(self.line)
 
     def contents(self) -> str:
         """A sentence that shows up a misspelt name."""
@@ -87,6 +87,17 @@ class Row:
         if value is not None and str(value).lower() not in _TRUTHS:
             raise ValueError(f"{name} must be true or false, yes or no, 1 or 0, not {value!r:.40}.")
         return None if value is None else _TRUTHS[str(value).lower()]
+
+
+def id_text(value: object) -> str:
+    """A table may have turned 12 into 12.0."""
+    return "" if value is None else re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())
+
+
+def lacking(columns: Iterable[Column], header: Container[str]) -> list[str]:
+    """The usual name of each column that isn't there."""
+    spellings = ((column,) if isinstance(column, str) else column for column in columns)
+    return [names[0] for names in spellings if not any(name in header for name in names)]
 
 
 def _python_list(text: str) -> Any:

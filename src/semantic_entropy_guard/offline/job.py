@@ -50,6 +50,7 @@ class Job:
     settings: Mapping[str, Any]  # of the guard
     mean_logprobs: bool = False
     keyed: bool = False  # whether each verdict starts with its row's `key`
+    columns: Mapping[str, str] | None = None
 
     @cached_property
     def checker(self) -> Checker:
@@ -57,7 +58,7 @@ class Job:
 
     def rows(self) -> Iterator[RecordedAnswer | BadRow]:
         parse = partial(recorded_answer, mean_logprobs=self.mean_logprobs)
-        return parse_rows(answer_rows(self.file), parse)
+        return parse_rows(answer_rows(self.file, self.columns), parse)
 
     def key(self, answer: RecordedAnswer) -> str:
         """A digest of the settings, a dash, and a digest of the row."""
@@ -101,6 +102,8 @@ class Job:
             limit = len(policy.temperatures) if policy.temperatures else policy.max_calls
             verdict = self.checker.score(row.case, row.samples[:limit])
         fields = ({KEY: self.key(row)} if self.keyed else {}) | verdict.to_dict() | {"id": row.id}
+        if row.correct is not None:
+            fields["correct"] = row.correct
         return Scored.of(row, json.dumps(fields, default=str), str(verdict.status))
 
     @cached_property

@@ -2,18 +2,22 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 from semantic_entropy_guard.decision.rule import DEFAULT_MAX_RISK
+from semantic_entropy_guard.files.labels import Key
 from semantic_entropy_guard.report.entries import Entry, Part
 from semantic_entropy_guard.verdict import Ranked, Status
 
 MAX_CHARACTERS = 10_000  # of any one text
 
 
-def card(entry: Entry, correct: bool | None, facts: Mapping[str, str]) -> dict[str, Any]:
+def card(
+    entry: Entry, correct: bool | None, facts: Mapping[str, str], key: Key | None = None
+) -> dict[str, Any]:
+    """`key` is what its label is saved under, where it can be given one."""
     marked = _marked(entry)
     figures = {
         "Semantic entropy": None if entry.entropy is None else f"{entry.entropy:.2f} nats",
@@ -27,8 +31,9 @@ def card(entry: Entry, correct: bool | None, facts: Mapping[str, str]) -> dict[s
         "status": entry.status.value,
         "risk": entry.risk,
         "correct": correct,
+        "key": key,
         "question": _clipped(entry.question if entry.text else f"Verdict {entry.id}"),
-        "answer": _pieces(_clipped(entry.answer), marked),
+        "answer": _pieces(_clipped(entry.answer), [part.span for part in marked if part.span]),
         "reason": _clipped(entry.reason),
         "meanings": [
             (meaning.probability, list(Counter(map(_clipped, meaning.texts)).items()))
@@ -49,9 +54,8 @@ def _marked(entry: Entry) -> list[Part]:
     return [part for part in entry.claims if part.risk > DEFAULT_MAX_RISK or part.risk == to_blame]
 
 
-def _pieces(answer: str, marked: Iterable[Part]) -> list[tuple[str, bool]]:
+def _pieces(answer: str, spans: Sequence[tuple[int, int]]) -> list[tuple[str, bool]]:
     """The answer, cut where marks begin and end. A browser counts characters differently."""
-    spans = [part.span for part in marked if part.span]
     cuts = {0, len(answer), *(cut for span in spans for cut in span if 0 < cut < len(answer))}
     return [
         (answer[start:end], any(first <= start < last for first, last in spans))
@@ -62,13 +66,22 @@ def _pieces(answer: str, marked: Iterable[Part]) -> list[tuple[str, bool]]:
 def _part(part: Part, marked: bool) -> dict[str, Any]:
     place = "Characters {} to {}".format(*part.span) if part.span else "A field"
     text = place if part.text is None else part.text
+    text = _clipped(f"{part.path}: {text}" if part.path else text)
     return {
-        "text": _clipped(f"{part.path}: {text}" if part.path else text),
+        "text": text,
+        "pieces": _pieces(text, _word_spans(part, text)),
         "risk": part.risk,
         "marked": marked,
         "alternatives": [_clipped(other) for other in part.alternatives],
         "evidence": _clipped(part.evidence or ""),
     }
+
+
+def _word_spans(part: Part, text: str) -> list[tuple[int, int]]:
+    """Where its doubted words are in `text`. A table's cell has its headings in front."""
+    shift = len(text) - part.span[1] if part.span else 0
+    spans = ((start + shift, end + shift) for start, end in part.word_spans)
+    return [span for span in spans if text[slice(*span)] in part.words]
 
 
 def _passage(passage: Ranked) -> str:

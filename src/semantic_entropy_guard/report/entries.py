@@ -35,6 +35,8 @@ class Part(BaseModel, frozen=True):
     path: str | None = None
     alternatives: tuple[str, ...] = ()
     evidence: str | None = None
+    words: tuple[str, ...] = ()
+    word_spans: tuple[tuple[int, int], ...] = ()
 
 
 class Entry(_Line, frozen=True):

@@ -4,8 +4,8 @@ import re
 from itertools import chain
 from pathlib import Path
 
-from semantic_entropy_guard.calibration.labelled import labels_by_id
 from semantic_entropy_guard.files import log_rows
+from semantic_entropy_guard.files.labels import Labels
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import Row
 from semantic_entropy_guard.protocols.figures import Experiment
@@ -26,13 +26,13 @@ def read(path: Path, labels: Path | None, find: str | None) -> Audit | Experimen
         raise ValueError(f"{path} is empty: there is nothing to report.")
     if isinstance(first, Row) and log_rows.kind(first) in _SAVED:  # its fields were reordered
         return _saved(log_rows.kind(first), path, labels)
-    traffic = Traffic(Listing(find), None if labels is None else labels_by_id(labels))
+    traffic = Traffic(Listing(find), None if labels is None else Labels(labels))
     traffic.read(log_rows.known_versions(chain([first], rows), path))
     if not traffic.answers.total:
         cause = "".join(f" On {bad}" for bad in traffic.bad_rows[:1])
         raise ValueError(
             f"{path} has no verdicts.{cause} Give a log of the guard's, an audit, or the output "
-            "of `seguard score`."
+            "of `seguard score`, which reads other tools' exports."
         )
     if labels is not None and not traffic.labels_used:
         raise ValueError(f"No label in {labels} has the id of a verdict in {path}.")

@@ -1,17 +1,24 @@
 """Reads a log once, and keeps what its page shows."""
 
+import hashlib
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import accumulate
+from typing import Any
 
+from semantic_entropy_guard.calibration.evaluation import Evaluation, Judged
+from semantic_entropy_guard.decision.rule import DEFAULT_MAX_RISK
 from semantic_entropy_guard.files import log_rows
+from semantic_entropy_guard.files.labels import Labels
 from semantic_entropy_guard.files.row import BadRow, Row, parse_rows
 from semantic_entropy_guard.report.answers import Answers
 from semantic_entropy_guard.report.entries import Ablation, Entry
+from semantic_entropy_guard.report.labelling import rounds
 from semantic_entropy_guard.report.listing import Listing
-from semantic_entropy_guard.verdict import Retrieval
+from semantic_entropy_guard.verdict import Retrieval, Status
 
 _NAMED_BAD_ROWS = 10
 
@@ -31,14 +38,15 @@ class Mean:
 
 
 class Traffic:
-    def __init__(self, listing: Listing, labels: Mapping[str, bool] | None) -> None:
-        self.listing, self.answers = listing, Answers()
+    def __init__(self, listing: Listing, labels: Labels | None) -> None:
+        self.listing, self.answers, self.evaluation = listing, Answers(), Evaluation()
         self.means: defaultdict[str, Mean] = defaultdict(Mean)
         self.left_out: Counter[str] = Counter()
         self.bad_rows: list[BadRow] = []
         self.period: tuple[datetime, datetime] | None = None
         self.without_text = self.labels_used = 0
         self._labels = labels
+        self._given = dict(labels.by_key if labels else {})  # the page saves these with its own
         self._seen: set[int] = set()
         self._first_gold: Counter[int] = Counter()  # requests, by the rank of their first gold
         self._deepest = 0
@@ -53,6 +61,21 @@ class Traffic:
         """For k from 1, the share of requests with gold that had a gold passage in the first k."""
         found = accumulate(self._first_gold[rank] for rank in range(1, self._deepest + 1))
         return [count / self.means["recall"].count for count in found]
+
+    def labelling(self) -> dict[str, Any]:
+        """What the page's script needs to ask for labels, and to save them."""
+        cards = self.listing.cards()
+        flagged = (card["risk"] for card in cards if card["status"] == Status.FLAGGED)
+        threshold = min((risk for risk in flagged if risk is not None), default=DEFAULT_MAX_RISK)
+        unlabelled = {
+            place: cards[place]["risk"]
+            for place in self.listing.fair_sample()
+            if cards[place]["key"] and cards[place]["correct"] is None
+        }
+        given = list(self._given.items())
+        # The browser keeps unsaved labels under this name, which no other page may share.
+        name = hashlib.sha256(json.dumps([cards, given]).encode()).hexdigest()
+        return {"rounds": rounds(unlabelled, threshold), "given": given, "name": name}
 
     def _add(self, row: Row) -> None:
         if log_rows.kind(row) == "verdict":
@@ -75,12 +98,17 @@ class Traffic:
 
     def _add_verdict(self, entry: Entry, row: Row) -> None:
         labels = self._labels
-        correct = row.truth("correct") if labels is None else labels.get(row.label_id)
+        key = (labels and labels.key_of(row)) or ("id", row.label_id)
+        correct = row.truth("correct") if labels is None else labels.by_key.get(key)
         fields = str(entry.id), entry.time, entry.question, entry.answer
         if entry.id is not None and not self._is_new(*fields):
             return
         self.answers.add(entry, correct)
-        self.listing.add(entry, correct)
+        self.listing.add(entry, correct, key=key if entry.text else None)
+        if correct is not None:
+            self._given[key] = correct
+            texts = entry.question, entry.answer, entry.reason
+            self.evaluation.add(Judged(row.label_id, entry.status, entry.risk, *texts), correct)
         self.without_text += not entry.text
         self.labels_used += correct is not None
         if entry.time:

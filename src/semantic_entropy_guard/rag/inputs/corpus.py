@@ -54,7 +54,9 @@ def with_documents(
             row.required("text")
         hashes.append(hash(document_id))
         if document_id in wanted:
-            parts.setdefault(document_id, {})[as_text(row.optional("text") or "")] = None
+            # BEIR indexes a document's title with its text, and it may hold the answer.
+            for name in ("title", "text"):
+                parts.setdefault(document_id, {})[as_text(row.optional(name) or "")] = None
 
     for bad in filter(None, parse_rows(_rows(corpus), add)):
         raise ValueError(f"In the corpus, {bad}")

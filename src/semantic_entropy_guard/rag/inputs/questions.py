@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from semantic_entropy_guard.capture.passages import Gold, as_text
+from semantic_entropy_guard.files import exports
+from semantic_entropy_guard.files.columns import column_for, names_for
 from semantic_entropy_guard.files.json_rows import json_lines
 from semantic_entropy_guard.files.reader import read_rows
 from semantic_entropy_guard.files.row import BadRow, Row, numbered_lines, parse_rows, undecodable
@@ -20,13 +22,15 @@ _LABELS: _Columns = {
     "references": (
         *("references", "reference", "answers", "ground_truth", "ground_truths"),
         *("reference_answer", "expected_answer", "expected_output", "expected"),
+        *("reference.answer", "reference.output"),
     ),
     "gold_ids": ("gold_ids", "relevant_ids"),
     "gold_passages": ("gold_passages", "reference_contexts"),
     "needs_all": ("needs_all",),
 }
 # Beside one of these, `answer` is what a model said, and not the right answer.
-_OF_A_MODEL = {"samples", "status", "contexts", "retrieved_contexts"}
+_OF_A_MODEL = {"samples", "status", "contexts", "retrieved_contexts", "execution_time", "run_type"}
+_EXAMPLE_ANSWERS = ("answer", "outputs.answer", "output_answer")  # the last two are LangSmith's
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Question:
 def read_questions(source: Source) -> list[Question]:
     """From a file, or from texts or dictionaries. A row that was pasted twice counts once."""
     name = str(source) if isinstance(source, str | PathLike) else "The list of questions"
-    rows = list(islice(_rows(source), MAX_QUESTIONS + 1))
+    rows = list(islice(parse_rows(_rows(source), _with_question), MAX_QUESTIONS + 1))
     if len(rows) > MAX_QUESTIONS:
         raise ValueError(f"{name} has over {MAX_QUESTIONS:,} questions: audit a random sample.")
     columns = _columns({key for row in rows if isinstance(row, Row) for key in row.fields}, name)
@@ -73,7 +77,11 @@ def _rows(source: Source) -> Iterator[Row | BadRow]:
     if isinstance(source, str | PathLike):
         if not (path := Path(source).expanduser()).exists():
             raise FileNotFoundError(f"There is no file {str(source)!r}: give a file or a list.")
-        return _lines(path) if path.suffix.lower() == ".txt" else read_rows(path, ("question",))
+        return (
+            _lines(path)
+            if path.suffix.lower() == ".txt"
+            else read_rows(path, [names_for("question")])
+        )
     if hasattr(source, "columns") and hasattr(source, "to_dict"):  # pandas iterates over headings
         source = source.to_dict("records")
     if isinstance(source, Mapping) or hasattr(source, "invoke") or not isinstance(source, Iterable):
@@ -83,6 +91,15 @@ def _rows(source: Source) -> Iterator[Row | BadRow]:
         )
     items = ({"question": item} if isinstance(item, str) else item for item in source)
     return (Row.of(number, item) for number, item in enumerate(items, 1))
+
+
+def _with_question(row: Row) -> Row:
+    """An evaluation tool's export has other names for it."""
+    fields = row.fields if "question" in row.fields else exports.flattened(row.fields)
+    if (name := column_for("question", fields)) in (None, "question"):
+        return row
+    others = {key: value for key, value in fields.items() if key != name}
+    return Row(row.line, others | {"question": fields[name]})
 
 
 def _lines(path: Path) -> Iterator[Row | BadRow]:
@@ -104,11 +121,11 @@ def _columns(present: Collection[str], source: str) -> _Columns:
     known = {name for names in _LABELS.values() for name in names}
     lacking = [label for label, names in _LABELS.items() if not any(n in present for n in names)]
     for label in lacking:
-        for name in sorted(set(present) - known - {"answer"}):
+        for name in sorted(set(present) - known - {*_EXAMPLE_ANSWERS}):
             if any(_is_misspelling(name, right) for right in _LABELS[label]):
                 raise ValueError(f"{source} has a column {name!r}: name it {label}, or drop it.")
     if "references" in lacking and _OF_A_MODEL.isdisjoint(present):
-        return {**_LABELS, "references": ("answer",)}
+        return {**_LABELS, "references": _EXAMPLE_ANSWERS}
     return _LABELS
 
 

@@ -117,7 +117,8 @@ def _from_columns(file: TextIO, layout: tuple[str, ...]) -> Iterator[Entry]:
         cells = line.lstrip("\ufeff").split()  # files that were joined have a mark in the middle
         if not cells or cells[0].startswith("#"):
             continue
-        if len(cells) != len(layout):
+        # trec_eval ignores what follows a run's name. In judgements it shows swapped files.
+        if len(cells) < len(layout) or (len(cells) > len(layout) and layout is _QRELS):
             raise ValueError(
                 f"line {number}: There are {len(cells)} columns, but TREC's "
                 f"{'runs' if layout is _RUN else 'judgements'} have {len(layout)} "

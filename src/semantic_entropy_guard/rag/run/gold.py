@@ -33,7 +33,10 @@ class GoldEvidence:
         own = question.gold_passages
         self.ids = self._gold.ids or tuple(f"gold-{digest(text)[:12]}" for text in own)
         paired = dict(zip(self.ids, own, strict=True)) if len(own) == len(self.ids) else {}
-        self._texts = {i: _tidy(text) for i, text in (paired or question.documents or {}).items()}
+        texts = paired or question.documents or {}
+        self._texts = {i: _tidy(text) for i, text in texts.items()}
+        # A retriever may join a document's title to its text in a way of its own.
+        self._untitled = {i: _tidy(text.partition("\n")[2] or text) for i, text in texts.items()}
 
     @property
     def text(self) -> str:
@@ -88,7 +91,10 @@ class GoldEvidence:
 
     def _ids_of(self, passage: Passage) -> tuple[str, ...]:
         names, text = self.names(passage), _tidy(passage.text)
-        return tuple(i for i in self.ids if i in names or _overlap(text, self._texts.get(i, "")))
+        forms = (self._texts, self._untitled)
+        return tuple(
+            i for i in self.ids if i in names or any(_overlap(text, f.get(i, "")) for f in forms)
+        )
 
     def _backed_by(self, passage: Passage, ids: Sequence[str]) -> set[str]:
         """The wrong chunk of the right document is no evidence."""

@@ -3,6 +3,7 @@
 import _thread
 import itertools
 import json
+import time
 from operator import itemgetter
 from threading import Barrier
 from typing import TypedDict
@@ -122,6 +123,7 @@ def test_an_interrupted_audit_resumes_and_draws_no_sample_twice(on_disk, tmp_pat
 
     def find(item):
         if item == 1 and interrupts:
+            time.sleep(0.2)  # an interrupt inside the executor's `submit` can leave its lock held
             interrupts.pop()()
         return world.finds_all(item)
 

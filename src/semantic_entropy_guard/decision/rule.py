@@ -30,7 +30,7 @@ class Rule:
 
     def flags(self, risk: float) -> bool:
         """Of a claim, whose risk is not calibrated."""
-        return self.max_risk is not None and self.calibrate(risk) > self.max_risk
+        return self.max_risk is not None and self.calibrated(risk) > self.max_risk
 
     def decide(self, found: Assessment, entropy: float, samples: int) -> tuple[Status, float, str]:
         """The status, the risk to report, and the reason."""

@@ -13,7 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnablePassthrough
 
-from semantic_entropy_guard import SemanticEntropyGuard
+from semantic_entropy_guard import Sampling, SemanticEntropyGuard
 
 PROMPT = ChatPromptTemplate.from_template("{context}\n\nQuestion: {question}")
 ANSWER = "30 days"
@@ -96,10 +96,11 @@ def main():
 
     llm = SlowModel(seconds=1)
     (rag(llm) | guard).invoke(question("0"))  # loads the models
+    eager = SemanticEntropyGuard(sampling=Sampling(min_calls=3))
     ways = {
         "chain | guard, samples afterwards": rag(llm) | guard,
-        "guard.wrap(chain, llm=llm), early samples": guard.wrap(rag(llm), llm=llm),
-        "guard.wrap(llm), early samples": rag(guard.wrap(llm)),
+        "guard.wrap(chain, llm=llm), early samples": eager.wrap(rag(llm), llm=llm),
+        "guard.wrap(llm), early samples": rag(eager.wrap(llm)),
     }
     for way, (name, chain) in enumerate(ways.items(), start=1):
         numbers = range(1000 * way, 1000 * way + options.repeats)

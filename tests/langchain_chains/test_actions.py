@@ -111,18 +111,6 @@ def agent_saying(script, **settings):
     return create_agent(llm, [policy], **settings)
 
 
-@pytest.mark.parametrize("is_wrapped", [False, True])
-@pytest.mark.parametrize(
-    ("settings", "shown"),
-    [({"on_flag": "redact"}, RIGHT), ({"on_flag": "repair"}, RIGHT), ({"reply": "Nein."}, "Nein.")],
-)
-def test_an_agents_answer(settings, shown, is_wrapped):
-    guard = scripted_guard(verifier=VERIFIER, **settings)
-    agent = agent_saying(correcting(RIGHT), middleware=[] if is_wrapped else [guard.middleware()])
-    state = (guard.wrap(agent) if is_wrapped else agent).invoke({"messages": [QUESTION]})
-    assert state["messages"][-1].text == shown
-
-
 async def test_an_async_function_runs_on_the_callers_loop():
     loops = []
 

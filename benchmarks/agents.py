@@ -1,14 +1,13 @@
-"""Agents: tool calls from the Berkeley Function Calling Leaderboard, and reports of results."""
+"""Agents: recorded runs, calls from the Berkeley Function Calling Leaderboard, and reports."""
 
 import random
 import sys
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
 
-from benchmarks.harness import OWN_DATA, print_table, timed
+from benchmarks.agent_replay import replayed
+from benchmarks.harness import OWN_DATA, print_table
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.agents.answer_step import AnswerStep
 from semantic_entropy_guard.agents.call_step import CallStep
@@ -18,6 +17,9 @@ from semantic_entropy_guard.agents.transcript import Decision, Result, Said, Too
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.sampling.resampler import Traits
 from semantic_entropy_guard.scoring.comparer import Comparer
+from semantic_entropy_guard.scoring.job import Job
+from semantic_entropy_guard.scoring.risk import RiskModel
+from training.agent_runs import allowed_arguments, bfcl_rows, successful_runs
 from training.remembering import remembering_models
 from training.sets import read_rows
 
@@ -44,25 +46,6 @@ def step_of(kind, gate, entries, decision, schemas=None):
     return kind(gate, Transcript(entries), schemas or {}, decision, Case("", Generation("")))
 
 
-def bfcl_rows(data, split):
-    """Every other request is for development. The file repeats some, so they are split by text."""
-    rows = read_rows(Path(data, "tool_calls_bfcl.jsonl"))
-    dev = {row["messages"][-1]["content"] for row in rows[::2]}
-    return [row for row in rows if (row["messages"][-1]["content"] in dev) == (split == "dev")]
-
-
-def variant(allowed, pick):
-    """One allowed set of arguments. In the file, "" stands for leaving an argument out."""
-    if isinstance(allowed, list):
-        return [variant(item, pick) for item in allowed]
-    if not isinstance(allowed, dict):
-        return allowed
-    chosen = {
-        key: pick(values) if isinstance(values, list) else values for key, values in allowed.items()
-    }
-    return {key: variant(value, pick) for key, value in chosen.items() if value != ""}
-
-
 def changed(value, texts, rng):
     if isinstance(value, bool):
         return not value
@@ -80,7 +63,9 @@ def tool_calls(rows, gate):
     """By measure, each trial's result and what it was about."""
     trials, by_name = defaultdict(list), defaultdict(set)
     for row in rows:
-        for key, value in variant(*row["ground_truth"][0].values(), lambda v: v[0]).items():
+        for key, value in allowed_arguments(
+            *row["ground_truth"][0].values(), lambda v: v[0]
+        ).items():
             if isinstance(value, str):
                 by_name[key].add(value)
     models = gate.checker.scoring.models.load()
@@ -96,11 +81,12 @@ def tool_calls(rows, gate):
             return step_of(CallStep, gate, entries, decision, schemas)
 
         def agree(mine, theirs, step=step, schemas=schemas):
-            comparison = CallComparison(step(mine).text, [0], schemas, Comparer(*models))
+            job = Job(Case("", Generation(step(mine).text)), Comparer(*models), RiskModel())
+            comparison = CallComparison(job, [0], schemas)
             return len(comparison.assess([step(theirs).text]).groups) == 1
 
-        first = variant(allowed, lambda values: values[0])
-        others = [variant(allowed, rng.choice) for _ in range(20)]
+        first = allowed_arguments(allowed, lambda values: values[0])
+        others = [allowed_arguments(allowed, rng.choice) for _ in range(20)]
         others = list({repr(one): one for one in others if one != first}.values())
         for other in others[:PAIRS_PER_ROW]:
             reordered = dict(reversed(other.items()))
@@ -137,24 +123,6 @@ def reports(rows, gate):
     return dict(sorted(trials.items(), key=lambda item: ":" in item[0]))
 
 
-def milliseconds_without_text():
-    """To check one call's sources and compare it with three samples. No model could load."""
-    offline = gate(nli="no/such-model", embedder=None)
-    entries = [Said("user", "Refund 25.50 on order A-1042 and notify the customer.")]
-
-    def step(amount):
-        call = ToolCall("refund", {"order_id": "A-1042", "amount": amount, "notify": True})
-        return step_of(CallStep, offline, entries, Decision("", [call]), {"refund": {}})
-
-    samples = [step(amount).text for amount in (25.5, 25.5, 255)]
-
-    def compare():
-        checker, case = step(25.5).plan()
-        checker.scoring.open(case).assess(samples)
-
-    return 1000 * median(timed(compare)[0] for _ in range(200))
-
-
 def show(title, trials, *, misses):
     rows = []
     for measure, results in trials.items():
@@ -166,13 +134,15 @@ def show(title, trials, *, misses):
 
 
 def main(data, split="test"):
-    remembering = gate(**remembering_models())
-    show("Tool calls", tool_calls(bfcl_rows(data, split), remembering), misses=split == "dev")
-    rows = read_rows(OWN_DATA / f"tool_reports_{split}.jsonl")
-    show("Reports of tool results", reports(rows, remembering), misses=split == "dev")
-    rows = read_rows(OWN_DATA / f"tool_outcomes_{split}.jsonl")
-    show("Reports of actions", reports(rows, remembering), misses=split == "dev")
-    print_table("A call without free text", ["median ms"], [[milliseconds_without_text()]])
+    """`dev` shows the misses, on rows that the verifier or its author has seen."""
+    settings, is_dev = remembering_models(), split == "dev"
+    runs = successful_runs(data, held_out=not is_dev)
+    show("Recorded runs", replayed(runs, settings), misses=is_dev)
+    guarded = gate(**settings)
+    show("Tool calls", tool_calls(bfcl_rows(data, held_out=not is_dev), guarded), misses=is_dev)
+    for title, name in (("tool results", "tool_reports"), ("actions", "tool_outcomes")):
+        rows = read_rows(OWN_DATA / f"{name}_{split}.jsonl")
+        show(f"Reports of {title}", reports(rows, guarded), misses=is_dev)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from training.sets import checksum, read_rows
 
 # These patterns know the airline's desk. They only plant errors, and the guard never sees them.
 ID = re.compile(r"\b(?:[a-z]+_[a-z]+_\d{4,}|certificate_\d+|(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{6})\b")
-AMOUNT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=amount: )\d+")
+AMOUNT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=amount: )\d+|(?<=amount\": )\d+")
 _NUMBER = re.compile(r"(?<![\w.])\d+\b")
 _DAY = re.compile(r"(?<=May )\d\d?\b|(?<=\d{4}-\d\d-)\d\d\b")
 _HOUR = re.compile(r"\b\d\d?(?=:\d\d)")
@@ -24,7 +24,7 @@ _COUNT = re.compile(r"\b\d(?= (?:free |checked |total )*(?:bags|passengers))|(?<
 _CHOICE = re.compile(r"(?<!asic[ _])\b(?:economy|business|gold|silver|one-way|round-trip)\b", re.I)
 _OPPOSITES = {"economy": "business", "gold": "silver", "one-way": "round-trip"}
 _OPPOSITES |= {other: one for one, other in _OPPOSITES.items()}
-_ACTIONS = ("update", "cancel", "book", "send", "transfer")
+ACTIONS = ("update", "cancel", "book", "send", "transfer")
 _DEED = re.compile(
     r"successfully|(?:has|have) been (?:\w+ed|sent)|(?:is|are) (?:now )?(?:done|complete|confirmed)"
     r"|I(?:'ve| have) (?:\w+ly )?(?:cancel|updat|book|transferr|issu|add|chang|upgrad|process|sent)"
@@ -154,7 +154,7 @@ def _rows(entries, decision, chance):
     for call in decision.calls[:3]:
         yield _row(entries, claim := conversation.call_claim(call), [])
         # A lookup may try any record or day that has come up, so only an invented id is wrong.
-        acts = call.name.startswith(_ACTIONS)
+        acts = call.name.startswith(ACTIONS)
         wrong = changed_values(claim, known, chance, only_ids=not acts)
         for text, spans in islice(wrong, 3 if acts else int(chance.random() < 0.35)):
             yield _row(entries, text, spans)
@@ -176,12 +176,18 @@ def changed_values(text, known, chance, *, only_ids=False):
     kinds = [ID] if only_ids else [ID, AMOUNT, _DAY, _HOUR, _COUNT, _CHOICE]
     weights = {ID: 1.0, AMOUNT: 2.5, _DAY: 0.8, _HOUR: 0.6}
     for kind in sorted(kinds, key=lambda one: -chance.random() * weights.get(one, 0.5)):
-        found = [one for one in kind.finditer(text) if _is_checkable(one, known)]
-        if found:
-            old = chance.choice(found)
-            new = _other(old, known, chance, may_swap=not only_ids)
-            span = old.start(), old.start() + len(new)
-            yield text[: old.start()] + new + text[old.end() :], [span]
+        if changed := changed_value(text, kind, known, chance, may_swap=not only_ids):
+            yield changed
+
+
+def changed_value(text, kind, known, chance, *, may_swap):
+    """With `may_swap`, the new value may be another record's."""
+    if not (found := [one for one in kind.finditer(text) if _is_checkable(one, known)]):
+        return None
+    old = chance.choice(found)
+    new = _other(old, known, chance, may_swap=may_swap)
+    span = old.start(), old.start() + len(new)
+    return text[: old.start()] + new + text[old.end() :], [span]
 
 
 def _is_checkable(value, known):
@@ -243,7 +249,7 @@ def without_deed(entries, text, chance):
 
 
 def _acts(entry):
-    is_action = isinstance(entry, Result) and entry.call.name.startswith(_ACTIONS)
+    is_action = isinstance(entry, Result) and entry.call.name.startswith(ACTIONS)
     return is_action and not entry.text.startswith("Error")
 
 

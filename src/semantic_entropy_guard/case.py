@@ -30,6 +30,14 @@ class Passage:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """What a follow-up question needs of the turn before it."""
+
+    asked: str  # in the user's own words
+    evidence: tuple[str, ...]  # without that of earlier turns
+
+
+@dataclass(frozen=True)
 class Case:
     """A delivered answer, and what it was meant to follow from."""
 
@@ -41,3 +49,5 @@ class Case:
     run_id: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
     retrieved: tuple[Passage, ...] | None = None  # best first; `None` where no retrieval was seen
+    verifier_question: str | None = None  # an agent's question, with the calls that it has made
+    turn: Turn | None = None  # where a later question may follow it up

@@ -1,6 +1,7 @@
 """Counting tools, and a model whose decisions are planted."""
 
 import itertools
+import re
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
@@ -15,10 +16,16 @@ _ids = itertools.count()
 
 
 class Agreeable(ScriptedJudge):
-    """Leaves it to the rules to find fault, except with a zebra."""
+    """Finds fault only with a zebra, a large new figure, and a refund that failed or never ran."""
 
     def entails(self, premise, hypothesis):
-        return "zebra" not in premise + hypothesis
+        if hypothesis in ("I have done something.", "Yes.", "Nothing was found."):
+            return hypothesis.split()[0].strip(".") in re.findall(r"\w+", premise)
+        claim = hypothesis.rpartition("?")[2]
+        is_new = not {*re.findall(r"(?<![-\d])\d{3,}", claim)} <= {*re.findall(r"\d+", premise)}
+        is_undone = "I refunded" in claim and "refund" not in premise
+        has_failed = "failed:" in premise or "Error:" in premise
+        return not (is_new or is_undone or has_failed or "zebra" in premise + hypothesis)
 
 
 def watched(**settings):

@@ -150,9 +150,20 @@ def test_a_false_report_is_replaced_and_names_the_tools_that_ran(build, run):
     agent = build(steady(report="Thanks for waiting. I refunded 9137."), tools, guard, saver)
     state = run(agent, ask(), THREAD)
     assert state["messages"][-1].text == f"{REPLY} These tools have already run: refund."
-    assert [claim.text for claim in verdicts[-1].claims] == ["I refunded 9137."]
+    assert [c.text for c in verdicts[-1].claims if c.risk > 0.5] == ["I refunded 9137."]
     assert "I refunded" not in repr(list(agent.get_state_history(THREAD)))
     assert len(runs) == 1
+
+
+def test_the_callback_gives_each_step_a_verdict_and_stops_nothing():
+    (tools, runs), (guard, verdicts) = counting_tools(), watched(on_flag="raise")
+    agent = create_agent(unsure(report="I refunded 9137."), tools)
+    state = agent.invoke(ask(), {"callbacks": [guard.callback()]})
+    assert guard.flush(30) and (len(runs), state["messages"][-1].text) == (1, "I refunded 9137.")
+    assert [(v.status, v.metadata["tools"]) for v in verdicts] == [
+        ("flagged", ["refund"]),
+        ("flagged", []),
+    ]
 
 
 async def streamed(agent, how):

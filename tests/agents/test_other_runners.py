@@ -120,7 +120,7 @@ def test_the_reply_is_streamed_once_in_the_place_of_a_call_that_ends_the_turn():
 @pytest.mark.parametrize("reply", [REPLY, "", AIMessage("Ask a colleague.")])
 def test_any_reply_can_end_the_turn(build, reply):
     llm, (guard, verdicts) = (
-        model(lambda: calling(refund(25, "Z-9"))),
+        model(lambda: calling(refund(25, "Z-9999"))),
         watched(on_flag=lambda _: reply),
     )
     output = guard.wrap(build(llm, counting_tools()[0]), include_verdict=True).invoke(ASKED).output

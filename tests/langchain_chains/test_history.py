@@ -328,9 +328,9 @@ def test_an_agent_runs_its_tool_once_and_the_tool_call_never_looks_checked(way, 
     assert (request.text, len(request.tool_calls)) == ("", 1)
     assert "semantic_entropy" not in request.response_metadata
     assert answer.response_metadata["semantic_entropy"]["status"] == "passed"
-    retold = f"You asked: {QUESTION}\nI did look up (the topic is refunds).\n{POLICY}"
-    evidence = retold if way == "agent" else POLICY
-    assert (verdicts[-1].question, verdicts[-1].evidence) == (QUESTION, (evidence,))
+    returned = f"Call look up (topic: refunds) returned: {' '.join(POLICY.split())}"
+    evidence = (f"User: {QUESTION}", returned) if way == "agent" else (POLICY,)
+    assert (verdicts[-1].question, verdicts[-1].evidence) == (QUESTION, evidence)
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,3 +109,15 @@ async def test_a_database_memory_gets_only_what_was_shown():
     engine = ENGINES["context"](Scripted(reply=guessing), memory=memory)
     await listening()[0].wrap(engine).achat(QUESTION)
     assert [message.content for message in await memory.aget_all()] == [QUESTION, REPLY]
+
+
+@pytest.mark.parametrize("kind", [ContextChatEngine, CondensePlusContextChatEngine])
+def test_a_follow_up_keeps_the_last_turns_passages(kind):
+    shelf, (guard, verdicts) = Shelf(POLICY), listening()
+    engine = guard.wrap(kind.from_defaults(shelf, llm=Scripted(), skip_condense=True))
+    engine.chat(QUESTION)
+    shelf.nodes = Shelf("Parcels ship from Leeds.").nodes
+    engine.chat("How long, again?")
+    engine.reset()
+    engine.chat("How long, again?")
+    assert [verdict.status for verdict in verdicts] == ["passed", "passed", "flagged"]

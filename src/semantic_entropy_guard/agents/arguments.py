@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from semantic_entropy_guard.agents.sources import CODE
-from semantic_entropy_guard.agents.sourcing import is_amount, is_id
+from semantic_entropy_guard.agents.sources import CODE, is_id
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.comparison import Field, compare
 from semantic_entropy_guard.scoring.fields.dates import readings
-from semantic_entropy_guard.scoring.fields.place import Place, Schema, word_set
+from semantic_entropy_guard.scoring.fields.place import Place, Schema
 from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same, read_value
 from semantic_entropy_guard.text.units import unit_of
 from semantic_entropy_guard.text.words import content_words
 
-_LIKELY = 0.75  # the agreement of a value that is probably the same, but can't be shown to be
-_DEFAULT = re.compile(r"[^.]*\bdefault.*|if not (?:specified|provided|given).*", re.IGNORECASE)
+# The agreement of a value that can't be shown to be the same: it probably is, or it may be.
+_LIKELY, _POSSIBLE = 0.75, 0.4
 _FORMULA = re.compile(r"\bx ?(?:\*\*|\^) ?\d|\d\*?x\b")
-_COMMANDS = word_set("command cmd")
+_SHELL = re.compile(r"\S\s(?:--?[a-zA-Z]|[~.]{0,2}/\w|[|>]\s|&&)")  # a flag, a path or a pipe
 _SQL_WRITE = re.compile(
     r"\s*(?:delete\s+from|insert\s+into|update\s+\S+\s+set|(?:drop|alter|truncate)\s+table)\b", re.I
 )
@@ -34,9 +33,9 @@ def compare_arguments(
 
     def agreement(field: Field, other: Value, found: float, arguments: dict[str, Any]) -> float:
         place, value = field.place, field.value
-        if any(is_id(place, one) or is_amount(place, one) for one in (value, other)):
+        if is_id(value) or is_id(other):
             return float(bool(are_same(value, other)))
-        if place.is_named(_COMMANDS) or _SQL_WRITE.match(value.text):  # "saying less" does more
+        if _SHELL.search(value.text) or _SQL_WRITE.match(value.text):  # "saying less" does more
             return float(value.text.rstrip("; ").split() == other.text.rstrip("; ").split())
         if (codes := _codes(value)) and _codes(other) - codes and codes - _codes(other):
             return 0.0  # free text about another order or address
@@ -66,13 +65,11 @@ def _against_default(place: Place, given: Value) -> float:
     """How far an optional argument agrees with leaving it out."""
     if place.rule("default") is not None:
         return _LIKELY * _is_respelling(given, read_value(place.rule("default"), place))
-    if not (stated := _DEFAULT.search(str(place.rule("description") or ""))):
-        return 0.0 if given.key is True else _LIKELY  # a switch is off unless it says otherwise
-    if given.kind in (Kind.BOOLEAN, Kind.NUMBER):
-        named = re.findall(r"true|false|-?\d+(?:\.\d+)?(?:e-?\d+)?", stated[0].lower())
-        values = [read_value(float(n) if n[-1].isdigit() else n, Place()) for n in named]
-        return float(any(are_same(given, value) for value in values)) if values else _LIKELY
-    return 1.0 if content_words(given.text) <= content_words(stated[0]) else _LIKELY
+    description = str(place.rule("description") or "")
+    if given.kind is Kind.BOOLEAN:  # a switch is off unless it says otherwise
+        return _LIKELY if not given.key or given.text in description.casefold() else 0.0
+    is_described = content_words(given.text) <= content_words(description)
+    return _POSSIBLE if given.kind is Kind.NUMBER and not is_described else _LIKELY
 
 
 def _is_respelling(one: Value, other: Value) -> bool:

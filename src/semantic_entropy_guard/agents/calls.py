@@ -1,4 +1,4 @@
-"""Compares tool calls with those that the samples would have made."""
+"""Scores tool calls: against the conversation, and against those that the samples would make."""
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
@@ -7,17 +7,20 @@ from statistics import fmean
 from typing import Any
 
 from semantic_entropy_guard.agents.arguments import compare_arguments
-from semantic_entropy_guard.agents.transcript import ToolCall, as_json, is_lookup
+from semantic_entropy_guard.agents.conversation import call_claim
+from semantic_entropy_guard.agents.transcript import ToolCall, as_json
 from semantic_entropy_guard.scoring.assessment import Assessment
-from semantic_entropy_guard.scoring.comparer import Comparer
-from semantic_entropy_guard.scoring.fields.alignment import in_order_of
+from semantic_entropy_guard.scoring.claims import split_claims
+from semantic_entropy_guard.scoring.fields.alignment import align, in_order_of
 from semantic_entropy_guard.scoring.fields.parsing import read_sample
 from semantic_entropy_guard.scoring.fields.place import Place, Schema
 from semantic_entropy_guard.scoring.fields.structured import dissent_risk
+from semantic_entropy_guard.scoring.job import Job
+from semantic_entropy_guard.scoring.risk import log_odds
 from semantic_entropy_guard.verdict import Claim
 
 # How far a sample agrees that lacks the call. Weak dissent blocks only if nearly all share it.
-_WEAK_DISSENT, _LOOKS_UP_LATER = 0.4, 0.75
+_WEAK_DISSENT, _MAY_COME_LATER = 0.4, 0.75
 _PATH = re.compile(r"(\d+):[^(]*(?:\((.*)\))?", re.DOTALL)
 
 Arguments = dict[str, Any]
@@ -42,20 +45,37 @@ def claim_place(claim: Claim) -> tuple[int, str | None]:
 class CallComparison:
     """Scores the `checked` ones of a decision's calls. The riskiest argument decides."""
 
-    def __init__(
-        self, answer: str, checked: Sequence[int], schemas: Mapping[str, Schema], comparer: Comparer
-    ) -> None:
-        if not (calls := _read(answer)):
+    def __init__(self, job: Job, checked: Sequence[int], schemas: Mapping[str, Schema]) -> None:
+        if not (calls := _read(job.answer)):
             raise ValueError("the call's arguments are too many or nest too deeply")
-        self._calls, self._checked = calls, checked
-        self._schemas, self._comparer = schemas, comparer
+        self._job, self._calls, self._checked, self._schemas = job, calls, checked, schemas
+        self._readings = {n: self._reading(n) for n in checked} if job.verifier else {}
+
+    def _reading(self, index: int) -> Claim:
+        """What the verifier makes of a call, put down to the argument that it doubts."""
+        job, (name, arguments) = self._job, self._calls[index]
+        text = call_claim(ToolCall(name, arguments))
+        parts = [part.text for part in split_claims(text)]
+        found = zip(parts, job.verify(parts, job.case.evidence), strict=True)
+        part, worst = max(found, key=lambda one: one[1].unsupported)
+        words = tuple(part[start:end] for start, end in worst.words)
+        fields = align(arguments or {}, [], Place())
+        blamed = [f.place.path for f in fields if words and all(w in f.value.text for w in words)]
+        return Claim(
+            text,
+            risk=job.risk_model.risk({"evidence.unsupported": log_odds(worst.unsupported)}),
+            path=claim_path(index, name, blamed[0] if blamed else None),
+            grounding=1 - worst.unsupported,
+            evidence=worst.passage,
+            words=words,
+        )
 
     def assess(self, samples: Sequence[str]) -> Assessment:
         sampled = [_read(sample) for sample in samples]
         partners = [self._partners(calls) for calls in sampled]
-        claims: list[Claim] = []
+        claims = list(self._readings.values())
         differences: list[list[Hashable]] = [[] for _ in samples]
-        for index in self._checked:
+        for index in self._checked if samples else ():
             name, arguments = self._calls[index]
             others = [found.get(index) for found in partners]
             choice = [
@@ -69,7 +89,7 @@ class CallComparison:
             having = [n for n, other in enumerate(others) if other is not None]
             theirs = [other for other in others if other is not None]
             schema = self._schemas.get(name, {})
-            for field in compare_arguments(arguments or {}, theirs, schema, self._comparer):
+            for field in compare_arguments(arguments or {}, theirs, schema, self._job.comparer):
                 votes, texts = list(choice), [""] * len(samples)
                 for n, vote, other in zip(having, field.agreements, field.others, strict=True):
                     votes[n], texts[n] = vote, other.text
@@ -91,13 +111,18 @@ class CallComparison:
         groups: dict[Hashable, list[int]] = {(): [0]}
         for sample, found in enumerate(differences, 1):
             groups.setdefault(tuple(found), []).append(sample)
-        matter = "whether to call" if argument is None else f"the argument {argument[:200]!r} of"
+        tool = repr(self._calls[index][0][:200])
+        matter = f"the argument {argument[:200]!r} of" if argument else None
+        supports = [claim.support for claim in claims if claim.support is not None]
+        groundings = [claim.grounding for claim in claims if claim.grounding is not None]
         return Assessment(
             risk=worst.risk,
-            support=worst.support or 0.0,
-            grounding=None,
+            support=min(supports, default=None),
+            grounding=min(groundings, default=None),
             groups=list(groups.values()),
-            concern=f"The samples disagree on {matter} {self._calls[index][0][:200]!r}.",
+            concern=f"The samples disagree on {matter or 'whether to call'} {tool}."
+            if worst.grounding is None
+            else f"The conversation doesn't back {matter or 'the call to'} {tool}.",
             claims=tuple(claims),
         )
 
@@ -120,13 +145,12 @@ class CallComparison:
         """How far a sample agrees with a call that it doesn't make."""
         if not theirs or any(one is None or name not in self._schemas for name, one in theirs):
             return 0.0
-        call = self._calls[index]
-        if len(partners) == len(theirs):  # it makes fewer calls, and may make this one next
-            if is_lookup(call[0]):
-                return _LOOKS_UP_LATER
-            return 0.0 if any(self._calls[n] == call for n in partners) else _WEAK_DISSENT
-        new = [name for name, one in theirs if all(one is not p for p in partners.values())]
-        return _WEAK_DISSENT * all(map(is_lookup, new))
+        if len(partners) < len(theirs):  # it takes another step, which may only come first
+            return _WEAK_DISSENT
+        if any(self._calls[n] == self._calls[index] for n in partners):
+            return 0.0
+        is_backed = index in self._readings and self._readings[index].risk < 0.5
+        return _MAY_COME_LATER if is_backed else _WEAK_DISSENT
 
 
 def _read(text: str) -> list[tuple[str, Arguments | None]]:

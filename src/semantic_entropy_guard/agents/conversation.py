@@ -6,6 +6,7 @@ The verifier is trained on this wording (`training/agent_runs.py`), so retrain i
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 
 from semantic_entropy_guard.agents.transcript import Result, Said, ToolCall, Transcript
 from semantic_entropy_guard.text.sentences import sentences
@@ -113,7 +114,7 @@ def _flat(data: object, *, free_text: bool = True) -> str:
             return ", ".join(filter(None, (_flat(item, free_text=free_text) for item in data)))
         case bool():
             return "yes" if data else "no"
-        case float() if data.is_integer():
+        case float() | Decimal() if float(data).is_integer():
             return str(int(data))
     words = [] if data is None else str(data).split()
     return " ".join(words) if free_text or len(words) < _FREE_TEXT_WORDS else ""

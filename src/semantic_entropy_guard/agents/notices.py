@@ -23,6 +23,13 @@ def unsure(arguments: Iterable[str]) -> str:
     return f"{NOT_RUN} You seem unsure of {names or 'whether to use this tool'}. {_ASK}"
 
 
+def unbacked(arguments: Iterable[str]) -> str:
+    names = ", ".join(f"`{name}`" for name in dict.fromkeys(arguments))
+    return (
+        f"{NOT_RUN} The user's words and the tool results don't back {names or 'this call'}. {_ASK}"
+    )
+
+
 def unsourced(faults: Iterable[str]) -> str:
     return f"{NOT_RUN} {' '.join(dict.fromkeys(faults))} {_ASK}"
 
@@ -37,10 +44,7 @@ def marked(output: str) -> str:
     return f"{UNRELIABLE} This result may be made up. Don't act on it or repeat it.\n\n{output}"
 
 
-def with_tools(reply: str, ran: Iterable[tuple[str, bool, bool]]) -> str:
-    """The reply, and each tool that has run, with whether it failed and whether it refused."""
-    names = dict.fromkeys(
-        name + (" (reported an error)" if failed else " (may not have worked)" if refused else "")
-        for name, failed, refused in ran
-    )
+def with_tools(reply: str, ran: Iterable[tuple[str, bool]]) -> str:
+    """The reply, and each tool that has run, with whether it raised an error."""
+    names = dict.fromkeys(name + " (reported an error)" * failed for name, failed in ran)
     return f"{reply} These tools have already run: {', '.join(names)}." if names else reply

@@ -1,36 +1,31 @@
-"""Lets a checker score with one of the agents' own methods."""
+"""Lets a checker score tool calls, and lets the verifier read them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import cast
 
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker
-from semantic_entropy_guard.nli.models import Models
-from semantic_entropy_guard.nli.protocol import Pair
-from semantic_entropy_guard.scoring.comparer import Comparer, Floats
+from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.scorer import Method, Scorer, Scoring
+from semantic_entropy_guard.verifier.protocol import Verifier
+from semantic_entropy_guard.verifier.remote import RemoteVerifier
+from semantic_entropy_guard.verifier.trained import TrainedVerifier
 
 Choose = Callable[[Job], Method]
 
 
 def scoring_with(checker: Checker, choose: Choose) -> Checker:
-    scoring = checker.scoring
-    return replace(checker, scoring=_Scoring(scoring.models, choose=choose))
+    settings = {field.name: getattr(checker.scoring, field.name) for field in fields(Scoring)}
+    return replace(checker, scoring=_Scoring(**settings, choose=choose))
 
 
-class OnDemand(Comparer):
-    """Loads the models for the first pair, which a call without free text never has."""
-
-    def __init__(self, models: Models) -> None:
-        super().__init__(cast(Any, None), None)
-        self._models = models
-
-    def judge(self, pairs: Sequence[Pair]) -> Floats:
-        if pairs:
-            self._judge, self._embedder = self._models.load()
-        return super().judge(pairs)
+def call_verifier(scoring: Scoring) -> Verifier | None:
+    """Its verifier, if that has learnt to read calls. Any other would find none of them backed."""
+    verifier = scoring.verifier.load(scoring.models.load()[0])
+    is_trained = isinstance(verifier, TrainedVerifier | RemoteVerifier)
+    return verifier if is_trained or getattr(verifier, "reads_calls", False) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +33,8 @@ class _Scoring(Scoring):
     choose: Choose
 
     def open(self, case: Case) -> Scorer:
-        return _Scorer(self, Job(case, OnDemand(self.models), self.risk_model))
+        comparer = Comparer(*self.models.load())
+        return _Scorer(self, Job(case, comparer, self.risk_model, call_verifier(self)))
 
 
 class _Scorer(Scorer):

@@ -14,6 +14,7 @@ from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.checker import Checker
 from semantic_entropy_guard.checking.inquiry import unscored
 from semantic_entropy_guard.checking.repair import ask_again, checking_all
+from semantic_entropy_guard.deadline import Deadline
 from semantic_entropy_guard.decision.actions import DEFAULT_REPLY, Actions
 from semantic_entropy_guard.errors import SetupError
 from semantic_entropy_guard.sampling.failures import without_keys
@@ -69,7 +70,7 @@ class Step:
     ) -> None:
         require_known(gate.rules, schemas)
         self._gate, self._transcript, self._schemas = gate, transcript, schemas
-        self._decision = decision
+        self._decision, self._is_structured = decision, origin.schema is not None
         place = {
             "agent_step": len(transcript.steps) + 1,
             "tools": [call.name for call in decision.calls],
@@ -107,8 +108,7 @@ class Step:
         """A user who isn't told what has run may ask for it again. Other texts stay as written."""
         if reply != DEFAULT_REPLY:
             return reply
-        results = (result for result in self._transcript.results if result.ran)
-        ran = ((r.call.name, r.failed, r.outcome == "refused") for r in results)
+        ran = ((r.call.name, r.is_error) for r in self._transcript.results if r.ran)
         return notices.with_tools(reply, ran)
 
     def repaired(self, resampler: Resampler | None, verdict: Verdict) -> str | None:
@@ -144,7 +144,8 @@ class Step:
             self._transcript.require_within_limit()
             if (length := len(self._case.answer.text)) > MAX_ANSWER_LENGTH:
                 raise ValueError(f"it may have {MAX_ANSWER_LENGTH:,} characters, not {length:,}")
-            return self.plan()
+            with Deadline(checker.sampling.max_seconds, length).applied():
+                return self.plan()
         except SetupError:
             raise
         except Exception as error:  # a limit that was passed, or a judge that is down

@@ -7,11 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from semantic_entropy_guard.agents.notices import NOT_RUN, is_notice
-from semantic_entropy_guard.agents.outcome import Outcome, outcome_of, reports_failure
-from semantic_entropy_guard.scoring.fields.place import Place, word_set
 
 MAX_LENGTH = 20_000_000  # characters
-_LOOKUPS = word_set("get search lookup look find list read fetch query retrieve check view show")
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,6 @@ class Result:
     call: ToolCall
     text: str
     is_error: bool = False
-    judged: Outcome | None = None  # where the judge has read it too
 
     @property
     def ran(self) -> bool:
@@ -52,24 +48,6 @@ class Result:
     @property
     def is_trusted(self) -> bool:
         return not is_notice(self.text)
-
-    @property
-    def only_hands_over(self) -> bool:
-        """Whether it passed the turn to another agent, as LangGraph's handoff tools do."""
-        is_named = self.call.name.startswith(("transfer_to_", "transfer_back_to_"))
-        return is_named and not self.call.arguments and not any(map(str.isdigit, self.text))
-
-    @cached_property
-    def failed(self) -> bool:
-        return self.is_error or not self.ran or reports_failure(self.text)
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        if self.failed:
-            return "refused"
-        if is_lookup(self.call.name) or self.only_hands_over:
-            return "done"
-        return self.judged or outcome_of(self.call.name, self.text)
 
 
 Entry = Said | Result
@@ -83,6 +61,10 @@ class Transcript:
         self.request = entries[self._start].text if asked else ""
         self.results = [e for e in entries[self._start :] if isinstance(e, Result)]  # of this turn
         self.earlier_results = [e for e in entries[: self._start] if isinstance(e, Result)]
+
+    @property
+    def policy(self) -> list[Entry]:
+        return [e for e in self.entries if isinstance(e, Said) and e.role == "system"]
 
     def said(self, *roles: str) -> list[str]:
         return [e.text for e in self.entries if isinstance(e, Said) and e.role in roles and e.text]
@@ -114,11 +96,6 @@ class Transcript:
                 f"a conversation and its tool outputs may have {MAX_LENGTH:,} characters, "
                 f"not {length:,}"
             )
-
-
-def is_lookup(tool: str) -> bool:
-    """Whether its name says that it changes nothing."""
-    return Place().at(tool).is_named(_LOOKUPS)
 
 
 def as_json(data: object) -> str:

@@ -5,11 +5,12 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import cast
 
 from semantic_entropy_guard.ablation.live import LiveAblation
+from semantic_entropy_guard.capture.follow_ups import EarlierTurns
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.checking.inquiry import Inquiry, unscored
 from semantic_entropy_guard.deadline import Deadline
@@ -43,7 +44,7 @@ class HeadStart:
 
 @dataclass(frozen=True, kw_only=True)
 class Checker:
-    """Holds settings only, so any number of threads can share one."""
+    """Holds nothing of an answer that is being checked, so any number of threads can share one."""
 
     scoring: Scoring
     policy: Policy
@@ -54,6 +55,7 @@ class Checker:
     ablation: LiveAblation | None = None
     follows_policy: bool = False  # whether `score` reads only the samples that `check` would draw
     stops_on: tuple[type[Exception], ...] = (SetupError,)  # other errors give `unverified`
+    turns: EarlierTurns = field(default_factory=EarlierTurns, compare=False, repr=False)
 
     def head_start(
         self,
@@ -157,6 +159,8 @@ class Checker:
             temperature_control=drawer.temperature_control if inquiry.samples else None,
         )
         self.record(verdict, case)
+        if verdict.status == Status.PASSED:
+            self.turns.remember(case)
         if self.ablation is not None and verdict.risk is not None:
             # A case with retrieved passages comes from a chain or an engine, with such a call.
             self.ablation.consider(verdict.id, case, cast(Replayable, drawer.resampler))

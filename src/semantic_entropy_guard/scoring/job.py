@@ -35,7 +35,8 @@ class Job:
 
     def verify(self, claims: Sequence[str], evidence: Sequence[str]) -> list[Reading]:
         verifier = self.verifier or JudgeVerifier(self.comparer)
-        found = in_time(verifier.verify, self.case.question, evidence, claims)
+        question = self.case.verifier_question or self.case.question
+        found = in_time(verifier.verify, question, evidence, claims)
         readings = [one if isinstance(one, Reading) else Reading(float(one)) for one in found]
         if len(readings) != len(claims):
             raise SetupError(

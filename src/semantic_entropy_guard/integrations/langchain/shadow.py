@@ -6,6 +6,7 @@ from functools import partial
 from langchain_core.callbacks import BaseCallbackHandler
 
 from semantic_entropy_guard.errors import SetupError
+from semantic_entropy_guard.integrations.langchain.agent.gate import ToolGate
 from semantic_entropy_guard.integrations.langchain.capture.output import Output
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.check import Review
@@ -35,6 +36,7 @@ class ShadowCallback(BaseCallbackHandler):
         output = copy.copy(recorder.output)  # the application is free to change its own
 
         def judge() -> None:
+            ToolGate(self._options, recorder, review.config).observe()
             review.judge(Output(self._options, recorder, given, output))
 
         check_later(self._background, judge, partial(review.give_up, given, output))

@@ -224,7 +224,7 @@ class Review:
             question = grounds.question_of(lineage, step, message)
         own_evidence = options.own_evidence(query, output)
         evidence = lineage.evidence(step) if own_evidence is None else own_evidence
-        return replace(
+        case = replace(
             self._bare,
             question=question,
             answer=generations(step.text, step.calls)[0],
@@ -233,6 +233,10 @@ class Review:
             schema=step.schema,
             retrieved=grounds.retrieved(lineage, [step], own_evidence),
         )
+        if own_evidence is not None:
+            return case
+        prompt, replies = step.calls[0].prompt_text, grounds.replies(step)
+        return self.checker.turns.continued(case, query, prompt, replies)
 
     def _declined(self, text: str) -> Verdict:
         reason = "The response holds no model's answer to check."

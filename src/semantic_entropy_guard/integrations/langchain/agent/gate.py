@@ -29,6 +29,7 @@ from semantic_entropy_guard.agents.spelled import reader_of
 from semantic_entropy_guard.agents.step import Ruling, Step
 from semantic_entropy_guard.case import Case
 from semantic_entropy_guard.checking.listener import is_audit
+from semantic_entropy_guard.decision.actions import Actions
 from semantic_entropy_guard.errors import HallucinationError
 from semantic_entropy_guard.integrations.langchain import internals
 from semantic_entropy_guard.integrations.langchain.agent.step import (
@@ -81,6 +82,18 @@ class ToolGate:
         for pending in await asyncio.to_thread(self._leaving, output):
             await self.arule(pending)
         return self._applied(output)
+
+    def observe(self) -> None:
+        """Shadow mode: give each step's calls a verdict, though they have run already."""
+        self.options = replace(self.options, actions=Actions(on_flag="pass", on_unverified="pass"))
+        for call in self._calls:
+            if pending := self.pending(call):
+                with out_of_sight(self._config):
+                    pending.step.judge(pending.resampler)
+        last = self._calls[-1] if self._calls else None
+        if last and last.is_agents and not (last.calls_tools or last.verdict or last.case):
+            found = self.report(last) if isinstance(last.output, AIMessage) else None
+            last.case = found if isinstance(found, Case) else None
 
     def rule(self, pending: _Pending) -> Ruling:
         with out_of_sight(self._config):
@@ -185,9 +198,13 @@ class ToolGate:
 
     def _by_rules(self, call: Call, step: Step) -> Verdict | Case | None:
         found = step.by_rules_alone()
-        has_own_grounds = self.options.question or call.structure or self._recorder.trace.passages
-        is_used = isinstance(found, Verdict) or (call.has_results and not has_own_grounds)
-        return found if is_used else None
+        if isinstance(found, Verdict):
+            return found
+        documents = self._recorder.trace.passages.keys() - call.passages
+        if self.options.question or call.structure or documents:
+            call.verifier_question = found.verifier_question  # it has other evidence, but no calls
+            return None
+        return found if call.has_results or found.verifier_question else None
 
     def _schemas(self, call: Call, output: Any) -> dict[str, Any]:
         return {**_offered(call, output), **self.options.tool_nodes}

@@ -36,6 +36,7 @@ class Call(ModelRun):
     run_id: UUID | None = None
     output: AIMessage | str | None = None
     case: Case | None = None  # of an agent's report, as the rules for agents read it
+    verifier_question: str | None = None  # of a report that is read like a chain's answer
     ruling: Ruling | None = None  # on its tool calls
     permitted: AIMessage | None = None  # those calls, with their permits
     ruled: AIMessage | None = None  # the message as the ruling leaves it
@@ -53,7 +54,26 @@ class Call(ModelRun):
 
     @cached_property
     def supplied(self) -> list[str]:
-        return [str(m.text) for m in self.messages if not is_from(m, AIMessage, "assistant")]
+        return [str(message.text) for message in self.messages if not self.is_reply(message)]
+
+    @cached_property
+    def replies(self) -> list[BaseMessage]:
+        """What the assistant has said. Outside the dialogue, its role only carries material."""
+        users = [n for n, m in enumerate(self.messages) if is_from(m, HumanMessage, "user")]
+        dialogue = range(users[0], users[-1]) if users else range(0)
+        return [
+            message
+            for place, message in enumerate(self.messages)
+            if is_from(message, AIMessage, "assistant")
+            and (place in dialogue or message.id or getattr(message, "tool_calls", None))
+        ]
+
+    def is_reply(self, message: BaseMessage) -> bool:
+        return id(message) in self._reply_ids
+
+    @cached_property
+    def _reply_ids(self) -> set[int]:
+        return set(map(id, self.replies))
 
     @cached_property
     def passages(self) -> list[str]:  # type: ignore[override]

@@ -14,10 +14,12 @@ from semantic_entropy_guard.capture.prompts import (
     take_passages,
 )
 from semantic_entropy_guard.case import Case, Generation
+from semantic_entropy_guard.decision.actions import SUMMARY_KEY
 from semantic_entropy_guard.integrations.langchain.capture.call import Call, is_from
 from semantic_entropy_guard.integrations.langchain.capture.recorder import Recorder
 from semantic_entropy_guard.integrations.langchain.options import Options
 from semantic_entropy_guard.trace import Lineage
+from semantic_entropy_guard.verdict import Status
 
 QUESTION_KEYS = ("question", "query", "input", "user_input", "message")
 # LangChain and LangGraph add these to every config.
@@ -34,14 +36,11 @@ def build_case(
 ) -> Case:
     """All but the answer. The user's own question and evidence take precedence."""
     question, own_evidence = options.own_question(given), options.own_evidence(given, output)
-    written = [
-        message
-        for message in call.messages
-        if not (isinstance(message, ToolMessage) or is_from(message, AIMessage, "assistant"))
-    ]
-    passages, texts = take_passages(
-        [str(m.text) for m in written], lineage.passages if own_evidence is None else own_evidence
-    )
+    written = [m for m in call.messages if not (isinstance(m, ToolMessage) or call.is_reply(m))]
+    replies = [str(message.text) for message in call.replies]
+    known = lineage.passages if own_evidence is None else own_evidence
+    passages, texts = take_passages([str(m.text) for m in written], known)
+    passages += take_passages(replies, known)[0]
     turns = [t for m, t in zip(written, texts, strict=True) if is_from(m, HumanMessage, "user")]
     earlier = [other for other in lineage.earlier(call) if other.text]
     fed = [
@@ -53,13 +52,25 @@ def build_case(
     evidence = own_evidence
     if evidence is None:
         evidence = lineage.evidence(call, [*passages, *call.passages])
-    return replace(
+    case = replace(
         bare_case(recorder, given, ""),
         question=question,
         evidence=tuple(dict.fromkeys(evidence)),
         prompt_text=other_text(other_text(lineage.without_drafts(texts, call), asked), question),
         retrieved=lineage.retrieved(call, own_evidence),
+        verifier_question=None if options.question else call.verifier_question,
     )
+    if own_evidence is not None:
+        return case
+    backed = (str(message.text) for message in call.replies if _was_backed(message))
+    case = replace(case, prompt_text=(*case.prompt_text, *backed))
+    return options.checker.turns.continued(case, asked, call.prompt_text, replies)
+
+
+def _was_backed(reply: BaseMessage) -> bool:
+    """Whether it passed against evidence, which another process may have held."""
+    summary = reply.response_metadata.get(SUMMARY_KEY) or {}
+    return summary.get("status") == Status.PASSED and (summary.get("grounding") or 0) >= 0.5
 
 
 def bare_case(recorder: Recorder, given: Any, output: Any) -> Case:

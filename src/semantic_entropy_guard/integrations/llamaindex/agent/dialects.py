@@ -8,7 +8,6 @@ from llama_index.core.agent.react.types import ActionReasoningStep, ObservationR
 from llama_index.core.llms import ChatMessage, ChatResponse, TextBlock
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 
-from semantic_entropy_guard.agents.outputs import read
 from semantic_entropy_guard.agents.transcript import (
     Decision,
     Entry,
@@ -17,6 +16,7 @@ from semantic_entropy_guard.agents.transcript import (
     ToolCall,
     as_json,
 )
+from semantic_entropy_guard.text.literals import literals
 
 _UNREADABLE = "Thought: (not in the required format)"
 _LABEL = re.compile(r"^(Thought|Action|Action Input|Observation|Answer): ", re.MULTILINE)
@@ -134,7 +134,8 @@ def _stored(message: str) -> Iterator[Entry]:
         if label == "Action":
             name = text
         elif label == "Action Input":
-            call = ToolCall(name, data if isinstance(data := read(text), dict) else {})
+            data = next((data for data, _ in literals(text)), None)
+            call = ToolCall(name, data if isinstance(data, dict) else {})
         elif label == "Observation" and call:  # without a call, the model wrote it itself
             yield Result(call, text)
             call = None

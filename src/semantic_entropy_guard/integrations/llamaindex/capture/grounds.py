@@ -36,6 +36,12 @@ def prompt_text(lineage: Lineage[Step], step: Step, evidence: Sequence[str]) -> 
     return other_text(lineage.without_drafts(texts, step), find_question(step.query))
 
 
+def replies(step: Step) -> list[str]:
+    """What the assistant said in the earlier turns of a chat."""
+    said = (message.content for message in step.calls[0].messages if message.role == "assistant")
+    return [*filter(None, said), *_earlier_replies(step)]
+
+
 def _shows_all(step: Step) -> bool:
     if not step.passages or not step.calls:
         return False

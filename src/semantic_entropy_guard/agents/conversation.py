@@ -9,7 +9,6 @@ from contextlib import suppress
 from decimal import Decimal
 
 from semantic_entropy_guard.agents.transcript import Result, Said, ToolCall, Transcript
-from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.statements import statements
 
 _SPEAKERS = {"user": "User", "assistant": "Agent"}
@@ -59,7 +58,7 @@ def _said(message: Said) -> Sequence[str]:
     if message.role == "system" or text.lstrip().startswith(("{", "[")):
         return [text]
     # The verifier picks single sentences, so each has to name its speaker.
-    return [f"{_SPEAKERS[message.role]}: {sentence}" for sentence in sentences(text)]
+    return [f"{_SPEAKERS[message.role]}: {sentence}" for sentence in statements(text)]
 
 
 def _returned(result: Result) -> Iterator[str]:

@@ -14,9 +14,9 @@ from training.remembering import remembering_models
 from training.sets import read_rows
 
 
-def half(data, for_tuning):
-    """Split by question: each has four systems' answers."""
-    rows = read_rows(Path(data, "judged_evouna.jsonl"))
+def half(path, for_tuning):
+    """Split by question: each has several systems' answers."""
+    rows = read_rows(path)
     return [row for row in rows if zlib.crc32(row["question"].encode()) % 2 != for_tuning]
 
 
@@ -25,7 +25,15 @@ def has_substring(row):
 
 
 def main(data, for_tuning=False):
-    rows, comparer = half(data, bool(for_tuning)), Comparer(remembering_models()["nli"], None)
+    evouna = half(Path(data, "judged_evouna.jsonl"), bool(for_tuning))
+    filings = half(Path(data, "rag", "financebench.jsonl"), bool(for_tuning))
+    measure("EVOUNA", evouna)
+    measure("Its paragraphs", [row for row in evouna if len(row["answer"].split()) >= 30])
+    measure("FinanceBench", [row | {"references": [row["reference"]]} for row in filings])
+
+
+def measure(title, rows):
+    comparer = Comparer(remembering_models()["nli"], None)
     people, questions = (np.array([row[name] for row in rows]) for name in ("correct", "question"))
     judges = {
         "the judge": [
@@ -45,7 +53,7 @@ def main(data, for_tuning=False):
         for name, same in agreed.items()
     ]
     header = ["", "agrees with people", "wrong answers accepted", "right answers rejected"]
-    print_table(f"{len(rows)} answers to {len(set(questions))} questions", header, table)
+    print_table(f"{title}: {len(rows)} answers to {len(set(questions))} questions", header, table)
     lead = agreed["the judge"].astype(float) - agreed["substring match"]
     print(f"\nThe judge's lead, paired: {with_interval(lead, within=(-1, 1))}.")
     print(f"NLI pairs for each answer: {len(comparer.judged) / len(rows):.2f}.")

@@ -42,3 +42,36 @@ def test_plain_cases_need_no_model():
     answers = ["30 days", "It lasts thirty days.", "14 days", "I don't know."]
     said = matches("How long is the trial?", answers, ["30 days"], Comparer(judge, None))
     assert (said, judge.pairs) == ([True, True, False, False], [])
+
+
+OPENING = "Thanks for asking about the ferry, which has 3 decks and first sailed in 1998. "
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "right", "wrong"),
+    [
+        (
+            "What did it earn, in millions?",
+            "5409",
+            "It earned $5,409 million.",
+            "It earned $5,490.",
+        ),
+        ("When was it refitted?", "2011", "It was refitted in 2011.", "It was refitted in 2012."),
+        (
+            "How long is the crossing?",
+            "The crossing takes 40 minutes. Before the new pier of 2019 it took 55, on 2 boats.",
+            "You will be on board for 40 minutes.",
+            "The crossing takes 90 minutes.",
+        ),
+        (
+            "Can I bring a dog?",
+            "Dogs are allowed on the upper deck. They travel free, but must be kept on a lead.",
+            "The cafe sells tea and cake. " * 25 + "Your dog is welcome on the upper deck.",
+            "Dogs are not allowed on the upper deck, free or on a lead, and must be kept at home.",
+        ),
+    ],
+    ids=range(4),
+)
+def test_paragraphs_are_judged_by_their_gist(default_judge, question, reference, right, wrong):
+    answers, comparer = [OPENING + right, OPENING + wrong], Comparer(default_judge, None)
+    assert matches(question, answers, [reference], comparer) == [True, False]

@@ -62,8 +62,8 @@ def test_every_figure_of_a_worked_example():
     assert sum(gains) + repairs.needs_two == pytest.approx(found.error.value)
     assert not found.leak.found
     assert found.sentences[0] == (
-        "At least 15% of these questions can't be answered by this pipeline, however you prompt "
-        "it, and retrieval is the part to fix."
+        "19% (14% to 25%) of answers will be wrong whatever the prompt, and retrieval is the part "
+        "to fix first."
     )
 
 
@@ -221,3 +221,14 @@ def test_a_file_that_is_no_audit_is_refused(tmp_path, text, cause):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(ValueError, match=cause):
         Audit.load(tmp_path / "a.json")
+
+
+def test_paragraphs_get_a_wider_allowance_and_are_grounded_by_the_claim():
+    claims = [{"grounding": grounding} for grounding in (0.9, 0.8, 0.7, 0.3)]
+    verdict = {"grounding": 0.3, "claims": claims}
+    short, long = (
+        Audit.of({"shop": seen(20, answer=answer, verdict=verdict)})
+        for answer in ("Ilse", "It was Ilse. " * 10)
+    )
+    assert long.judge_error.false_reject > short.judge_error.false_reject
+    assert long.findings.context_use.grounding == 0.75

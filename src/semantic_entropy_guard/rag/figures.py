@@ -48,7 +48,7 @@ class ContextUse(BaseModel, frozen=True):
     truncation_loss: float | None  # the mean share of a retrieved passage not in the prompt
     citation_faithfulness: float | None
     self_disagreement: float | None  # the chance that two samples differ in meaning
-    grounding: float | None
+    grounding: float | None  # the mean share of an answer's claims that its evidence backs
     attention: Attention | None = None
 
 
@@ -69,7 +69,7 @@ class Envelope(BaseModel, frozen=True):
 
 class Floor(BaseModel, frozen=True):
     unanswerable: Estimate  # no evidence in the prompt, and never right from memory
-    unanswerable_at_least: float  # the headline: its one-sided 95% limit
+    unanswerable_at_least: float  # its one-sided 95% limit
     error: Estimate  # the floor: `unanswerable`, less lucky guesses
     at_least: float  # its one-sided 95% limit
     effective_questions: float

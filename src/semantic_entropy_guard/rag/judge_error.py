@@ -1,11 +1,14 @@
 """How far the answer judge may be off, and what that does to a measured accuracy."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, model_validator
+
+from semantic_entropy_guard.text.words import word_count
 
 
 class JudgeError(BaseModel, frozen=True):
@@ -36,3 +39,12 @@ class JudgeError(BaseModel, frozen=True):
 
 # The upper ends of the intervals that benchmarks/judge.py gives on its held-out half.
 MEASURED_ERROR = JudgeError(false_accept=0.07, false_reject=0.09)
+# On its paragraphs: the upper ends for EVOUNA's, widened to the rejections seen on FinanceBench.
+PARAGRAPH_ERROR = JudgeError(false_accept=0.2, false_reject=0.3)
+_PARAGRAPH_WORDS = 30
+
+
+def measured_error(texts: Sequence[Sequence[str]]) -> JudgeError:
+    """That of paragraphs, where most answers, or the references beside them, are that long."""
+    long = sum(max(map(word_count, pair)) >= _PARAGRAPH_WORDS for pair in texts)
+    return PARAGRAPH_ERROR if 2 * long > len(texts) else MEASURED_ERROR

@@ -14,7 +14,7 @@ from semantic_entropy_guard.files.versioned import read_versioned
 from semantic_entropy_guard.rag.estimate.comparison import compare_pipelines
 from semantic_entropy_guard.rag.estimate.findings import findings_of
 from semantic_entropy_guard.rag.figures import DEFAULT_CARDINALITY, Comparison, Findings
-from semantic_entropy_guard.rag.judge_error import MEASURED_ERROR, JudgeError
+from semantic_entropy_guard.rag.judge_error import JudgeError, measured_error
 from semantic_entropy_guard.rag.observations import Observation
 from semantic_entropy_guard.rag.present.tables import table_of
 
@@ -58,10 +58,13 @@ class Audit(BaseModel, frozen=True):
         pipelines: Mapping[str, Sequence[Observation]],
         *,
         cardinality: int = DEFAULT_CARDINALITY,
-        judge_error: JudgeError = MEASURED_ERROR,
+        judge_error: JudgeError | None = None,
         cost: Cost | None = None,
         left_out: Mapping[str, Mapping[str, str]] | None = None,
     ) -> Audit:
+        judge_error = judge_error or measured_error(
+            [(one.answer, *one.references[:1]) for seen in pipelines.values() for one in seen]
+        )
         audits = (
             PipelineAudit(
                 name=name,

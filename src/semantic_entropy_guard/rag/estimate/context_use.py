@@ -1,7 +1,8 @@
 """The figures that need no labels: how the model uses its context, and how open the task is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 from semantic_entropy_guard import bounds
 from semantic_entropy_guard.rag.estimate.estimates import groups_of, mean_of
@@ -28,7 +29,7 @@ def context_use_of(observations: Sequence[Observation]) -> ContextUse:
         truncation_loss=_mean(1 - p.kept for one in observations for p in one.passages),
         citation_faithfulness=_mean(held for one in observations for held in one.citations),
         self_disagreement=_mean(_disagreement(one.real.meanings) for one in observations),
-        grounding=_mean((one.verdict or {}).get("grounding") for one in observations),
+        grounding=_mean(_share_backed(one.verdict or {}) for one in observations),
         attention=_attention_of(observations),
     )
 
@@ -60,6 +61,12 @@ def why_no_attention(observations: Sequence[Observation]) -> dict[str, str]:
     if any(isinstance(cause, Attended) for cause in causes):
         return {}
     return {"attention": str(min(causes, key=lambda cause: cause == NO_EVIDENCE))}
+
+
+def _share_backed(verdict: Mapping[str, Any]) -> float | None:
+    """A verdict's own `grounding` is its worst claim's, which falls as right answers get longer."""
+    found = [claim.get("grounding") for claim in verdict.get("claims") or [verdict]]
+    return _mean(None if grounding is None else grounding >= 0.5 for grounding in found)
 
 
 def _disagreement(meanings: Sequence[int]) -> float | None:

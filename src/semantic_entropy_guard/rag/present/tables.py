@@ -1,9 +1,9 @@
 """An audit's figures as labelled text, for a terminal or a page."""
 
 from semantic_entropy_guard.rag.figures import ContextUse, Estimate, Findings, Retrieval
-from semantic_entropy_guard.rag.present.wording import counted, points, rounded_down, share
+from semantic_entropy_guard.rag.present.wording import counted, points, share
 
-DEPTH_HEADINGS = ("k", "Recall", "Evidence found", "Error floor", "At least")
+DEPTH_HEADINGS = ("k", "Recall", "Evidence found", "Error floor")
 _SUBJECTS = {
     "error": "observed error",
     "gold_error": "error with gold evidence",
@@ -29,8 +29,7 @@ def table_of(findings: Findings) -> dict[str, str]:
     rows |= {label: share(error) for label, error in errors.items() if error}
     if floor := findings.floor:
         rows["Error floor"] = (
-            f"{share(floor.error)}; at least {rounded_down(floor.at_least)}, from an effective "
-            f"{floor.effective_questions:.0f} questions"
+            f"{share(floor.error)}, from an effective {floor.effective_questions:.0f} questions"
         )
     if repairs := findings.repairs:
         limit = "up to " if repairs.upper_limits else ""
@@ -66,7 +65,6 @@ def depth_rows(findings: Findings) -> list[tuple[str, ...]]:
             f"{depth.recall:.3f}",
             f"{depth.evidence_coverage:.0%}",
             share(depth.floor) if depth.floor else "",
-            "" if depth.at_least is None else rounded_down(depth.at_least),
         )
         for depth in findings.by_depth
     ]
@@ -91,7 +89,7 @@ def _information(findings: Findings) -> dict[str, str]:
             f"retrieved + {envelope.added_by_model:.0%} from memory, and "
             f"{envelope.in_context:.0%} in the prompt + {envelope.known:.0%} from memory"
         )
-        rows["Fano's floor"] = (
+        rows["Fano's bound"] = (
             f"{envelope.fano_error:.0%} (short form {envelope.uniform_fano_error:.0%}), if all "
             "answers are equally likely"
         )

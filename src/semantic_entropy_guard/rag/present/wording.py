@@ -1,7 +1,5 @@
 """An audit's findings as plain sentences, for a reader who has never heard of Fano."""
 
-import math
-
 from semantic_entropy_guard.rag.figures import Estimate, Findings, Floor, Repairs
 
 _PARTS = {"retrieval": "retrieval", "context": "the context", "generator": "the generator"}
@@ -18,7 +16,7 @@ def of_pipeline(findings: Findings) -> tuple[str, ...]:
     if floor and repairs and error:
         said = [
             _headline(floor, repairs),
-            f"It gets {share(error)} of answers wrong. {_least_error(floor)}",
+            f"Today it gets {share(error)} of answers wrong.",
             _gains(repairs),
             "Ranges are 95% intervals, widened for mistakes in judging the answers.",
         ]
@@ -44,7 +42,7 @@ def of_run(findings: Findings, unanswered: int, unjudged: int) -> tuple[str, ...
     memory = f"{100 * known:g}% of the missed answers" if known else "none of the answers"
     said = [
         f"The top {k} hold a relevant document for {share(findings.information)} of the queries. "
-        + _least_error(findings.floor),
+        f"So {_least_error(findings.floor)}.",
         f"That assumes that the model knows {memory} from memory, that one relevant document is "
         "enough, and that unjudged documents are of no use. A model that knows more can do better: "
         "audit the whole pipeline to measure it.",
@@ -84,30 +82,15 @@ def points(estimate: Estimate) -> str:
     return f"{value:z.1f} points ({low:z.1f} to {high:z.1f})"
 
 
-def rounded_down(limit: float) -> str:
-    """So that "at least" stays true."""
-    return f"{math.floor(100 * limit)}%"
-
-
 def _headline(floor: Floor, repairs: Repairs) -> str:
     advice = "no one part is clearly the one to fix"
     if repairs.bottleneck != "undecided":
-        advice = f"{_PARTS[repairs.bottleneck]} is the part to fix"
-    if floor.unanswerable_at_least < 0.01:
-        return f"No share of these questions is shown to be beyond this pipeline, and {advice}."
-    return (
-        f"At least {rounded_down(floor.unanswerable_at_least)} of these questions can't be "
-        f"answered by this pipeline, however you prompt it, and {advice}."
-    )
+        advice = f"{_PARTS[repairs.bottleneck]} is the part to fix first"
+    return f"{_least_error(floor)}, and {advice}."
 
 
 def _least_error(floor: Floor) -> str:
-    if floor.at_least < 0.01:
-        return "These questions show no floor on the error."
-    return (
-        f"Even with lucky guesses, at least {rounded_down(floor.at_least)} of answers will be "
-        "wrong, with 95% confidence."
-    )
+    return f"{share(floor.error)} of answers will be wrong whatever the prompt"
 
 
 def _gains(repairs: Repairs) -> str:

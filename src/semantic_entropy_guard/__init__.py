@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from semantic_entropy_guard.calibration.threshold import NotEnoughData as NotEnoughData
     from semantic_entropy_guard.errors import HallucinationError as HallucinationError
     from semantic_entropy_guard.errors import SetupError as SetupError
+    from semantic_entropy_guard.files.settings import load_settings as load_settings
     from semantic_entropy_guard.guard import SemanticEntropyGuard as SemanticEntropyGuard
     from semantic_entropy_guard.integrations.writer import LLMJudge as LLMJudge
     from semantic_entropy_guard.rag.estimate.proxy import calibrate_proxy as calibrate_proxy
@@ -39,6 +40,7 @@ _MODULES = {
     "audit_retrieval": "rag.retrieval_audit",
     "calibrate": "calibration.fit",
     "calibrate_proxy": "rag.estimate.proxy",
+    "load_settings": "files.settings",
 }
 __all__ = list(_MODULES)
 

@@ -14,6 +14,7 @@ from semantic_entropy_guard.calibration.stored import Calibration, loaded
 from semantic_entropy_guard.capture.recorded import recorded_case
 from semantic_entropy_guard.case import Passage
 from semantic_entropy_guard.checking.settings import build_checker
+from semantic_entropy_guard.checking.warm_up import warm_up
 from semantic_entropy_guard.decision.actions import DEFAULT_REPLY, Action, Actions
 from semantic_entropy_guard.errors import require_extra
 from semantic_entropy_guard.integrations import dispatch
@@ -104,6 +105,14 @@ class SemanticEntropyGuard(GuardStep):
         self.background = Background()
         self._options = Options(checker=self.checker, actions=self.actions)
         hook.install()
+
+    def warm_up(self) -> None:
+        """Download, prepare and run the models now, and not in the first request.
+
+        It logs no verdict. It raises `SetupError` for a model that can't be loaded, and a model
+        server's own error if that is down.
+        """
+        warm_up(self.checker.scoring)
 
     def wrap(
         self,

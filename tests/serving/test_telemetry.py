@@ -1,5 +1,13 @@
+import json
+import runpy
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+
 import pytest
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from opentelemetry import trace
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
@@ -7,6 +15,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from semantic_entropy_guard import SemanticEntropyGuard, SetupError
+from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.record import telemetry
 from tests.docs_setup import docs_namespace
 from tests.serving.parts import GUESS, TOKEN, Judge, serving
@@ -83,6 +92,56 @@ def test_an_errors_message_stays_out_unless_reasons_are_asked_for(otel, monkeypa
     assert fail(RuntimeError).status == "unverified"
     assert [span.status.is_ok for span in otel.spans("seguard check")] == [False, False]
     assert "gen_ai.evaluation.score.value" not in otel.events[0].attributes
+    assert otel.events[0].attributes["error.type"] == "unverified"
     assert "Sydney" not in otel.text
     monkeypatch.setenv("SEGUARD_TRACE_REASONS", "1")
     assert fail(RuntimeError).reason == otel.events[1].attributes["gen_ai.evaluation.explanation"]
+
+
+def test_the_event_names_the_providers_response(otel):
+    case = Case("Where?", Generation("Oslo", response_id="chatcmpl-7"))
+    scripted_guard().checker.score(case, [Generation("Oslo")] * 3)
+    assert otel.events[0].attributes["gen_ai.response.id"] == "chatcmpl-7"
+    assert "error.type" not in otel.events[0].attributes
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_tracer_shows_status_and_risk_on_the_guards_step_alone(is_wrapped):
+    app, tracer, verdicts = docs_namespace(), RunCollectorCallbackHandler(), []
+    guard = scripted_guard(on_verdict=verdicts.append)
+    safe = guard.wrap(app["rag_chain"]) if is_wrapped else app["rag_chain"] | guard
+    safe.invoke(app["question"], {"callbacks": [tracer], "metadata": {"user": "u1"}})
+    runs = list(tracer.traced_runs)
+    for run in runs:
+        runs += run.child_runs
+    (step,) = [run for run in runs if "semantic_entropy" in run.metadata]
+    assert (step.name, step.metadata["user"]) == ("SemanticEntropyGuard", "u1")
+    assert step.metadata["semantic_entropy"] == verdicts[0].summary()
+
+
+def test_the_recipe_sends_a_guardrail_span_over_otlp(monkeypatch):
+    bodies = []
+
+    class Collector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.end_headers()
+
+    def set_provider(provider):
+        monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+        monkeypatch.setattr(telemetry, "_tracer", provider.get_tracer("guard"))
+
+    monkeypatch.setattr(trace, "set_tracer_provider", set_provider)
+    with HTTPServer(("127.0.0.1", 0), Collector) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        verdict = runpy.run_path(Path(__file__).parents[2] / "examples" / "tracing.py")["verdict"]
+        server.shutdown()
+    sent = ExportTraceServiceRequest.FromString(b"".join(bodies)).resource_spans
+    spans = {s.name: s for one in sent for scope in one.scope_spans for s in scope.spans}
+    shown = {one.key: one.value.string_value for one in spans["seguard check"].attributes}
+    assert spans["seguard check"].parent_span_id == spans["answer a customer"].span_id
+    assert shown["openinference.span.kind"] == "GUARDRAIL"
+    assert json.loads(shown["output.value"]) == verdict.summary()
+    assert b"90 days" not in b"".join(bodies)

@@ -146,7 +146,7 @@ class Checker:
                 self.on_verdict(verdict)
             except Exception:
                 logger.exception("on_verdict failed for verdict %s", verdict.id)
-        report_verdict(verdict)
+        report_verdict(verdict, case.answer.response_id if case else None)
         return verdict
 
     def _conclude(self, inquiry: Inquiry, drawer: Drawer) -> Verdict:

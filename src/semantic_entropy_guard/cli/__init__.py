@@ -14,6 +14,7 @@ from semantic_entropy_guard.cli import (
     calibrate,
     demo,
     evaluate,
+    prepare,
     protocol,
     report,
     score,
@@ -36,6 +37,7 @@ for command in (
     calibrate.calibrate,
     audit.audit,
     report.report,
+    prepare.prepare,
     serve.serve,
 ):
     app.command()(command)

@@ -50,7 +50,6 @@ def evaluate(
     """Measure the guard on labelled answers; with limits, gate a release."""
     from semantic_entropy_guard.calibration.evaluation import Evaluation, Judged
     from semantic_entropy_guard.calibration.labelled import hints, read_labelled
-    from semantic_entropy_guard.calibration.stored import loaded
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.errors import require_number
     from semantic_entropy_guard.files.row import Row
@@ -78,7 +77,7 @@ def evaluate(
         max_samples=max_samples,
         temperatures=temperatures,
     )
-    fitted = settings["calibration"] = loaded(settings.get("calibration"))
+    fitted = settings.get("calibration")
     labelled, left_out = read_labelled(
         file, labels, mean_logprobs=mean_logprobs, columns=options.columns(column)
     )

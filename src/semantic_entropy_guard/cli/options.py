@@ -53,22 +53,23 @@ def columns(given: list[str] | None) -> dict[str, str]:
     return chosen
 
 
-def guard_settings(
-    *,
-    embedder: str | None = None,
-    max_samples: int | None = None,
-    temperatures: str | None = None,
-    **others: Any,
-) -> dict[str, Any]:
-    """The guard's keyword arguments. An option that wasn't given keeps the guard's default."""
-    from semantic_entropy_guard.sampling.policy import Sampling
+def guard_settings(*, temperatures: str | None = None, **given: Any) -> dict[str, Any]:
+    """The guard's keyword arguments: the options, over the settings' file and variables.
 
-    settings = {name: value for name, value in others.items() if value is not None}
-    if embedder is not None:
-        settings["embedder"] = None if embedder.lower() == "none" else embedder
+    Of those, a command takes only the ones that it has an option for.
+    """
+    from semantic_entropy_guard.calibration.stored import loaded
+    from semantic_entropy_guard.files.settings import as_arguments, overridden, read_settings
+
+    if "max_samples" in given:
+        given |= {"max_calls": given.pop("max_samples"), "min_calls": None, "temperatures": None}
     if temperatures is not None:
         try:
-            settings["temperatures"] = [float(value) for value in temperatures.split(",")]
+            given["temperatures"] = [float(value) for value in temperatures.split(",")]
         except ValueError:
             raise BadParameter("--temperatures takes numbers, such as 0.5,0.7,1.") from None
-    return settings | {"sampling": Sampling(max_calls=max_samples, max_seconds=_MAX_SECONDS)}
+    stored = {name: value for name, value in read_settings().items() if name in given}
+    settings = overridden(stored, {name: x for name, x in given.items() if x is not None})
+    if "calibration" in settings:  # Ray's nodes lack the file
+        settings["calibration"] = loaded(settings["calibration"])
+    return as_arguments(settings | {"max_seconds": _MAX_SECONDS})

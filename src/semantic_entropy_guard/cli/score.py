@@ -43,7 +43,6 @@ def score(
 ) -> None:
     """Score recorded answers: one JSON verdict a row on stdout."""
     on_ray = ray_options.resources(ray, replicas, gpus)
-    from semantic_entropy_guard.calibration.stored import Calibration
     from semantic_entropy_guard.cli import display
     from semantic_entropy_guard.files.answers import UNUSED_LOGPROBS
     from semantic_entropy_guard.files.row import BadRow, telling_faults
@@ -56,7 +55,7 @@ def score(
         verifier=verifier,
         max_risk=max_risk,
         max_entropy=max_entropy,
-        calibration=calibration and Calibration.load(calibration),  # Ray's nodes lack the file
+        calibration=calibration,
         max_samples=max_samples,
         temperatures=temperatures,
     )

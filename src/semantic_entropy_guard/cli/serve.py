@@ -28,9 +28,16 @@ def serve(
 
     on_ray = ray_options.resources(ray, replicas, gpus)
     require_extra("ray" if ray else "serve", "fastapi", "prometheus_client", "uvicorn")
+    from semantic_entropy_guard.files.settings import read_settings
+    from semantic_entropy_guard.nli.models import is_url
     from semantic_entropy_guard.serving.hosted import hosted_models
 
-    models = hosted_models(nli, embedder)
+    # A URL in settings that the clients share is this server's own.
+    stored = {name: value for name, value in read_settings().items() if not is_url(value)}
+    models = hosted_models(
+        stored.get("nli") if nli is None else nli,
+        stored.get("embedder") if embedder is None else embedder,
+    )
 
     def ready(host: str, port: int) -> None:
         address = f"[{host}]" if ":" in host else host

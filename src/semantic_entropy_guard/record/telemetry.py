@@ -4,6 +4,7 @@ None holds a question, an answer or evidence. Nor does any hold an error's messa
 """
 
 import inspect
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -47,24 +48,34 @@ def traced[Check: Callable[..., Any]](check: Check) -> Check:
     return cast(Check, arun if inspect.iscoroutinefunction(check) else run)
 
 
-def report_verdict(verdict: Verdict) -> None:
+def report_verdict(verdict: Verdict, response_id: str | None = None) -> None:
     """Emits the evaluation event, under the application's span and not the check's own."""
     span, judged = _check.get() or (trace.INVALID_SPAN, None)
-    if span.is_recording():
-        figures = verdict.summary() | vars(verdict.usage) | {"samples": len(verdict.samples)}
-        span.set_attributes(_present({f"seguard.{k}": v for k, v in figures.items()}))
-        if verdict.status == Status.UNVERIFIED:
-            span.set_status(StatusCode.ERROR)
     with_reason = os.environ.get(REASONS_VARIABLE) == "1"  # a reason may quote the answer
     explanation = verdict.reason if with_reason else _EXPLANATIONS[verdict.status]
+    has_failed = verdict.status == Status.UNVERIFIED
     attributes = {
         "gen_ai.evaluation.name": "hallucination_risk",
         "gen_ai.evaluation.score.value": verdict.risk,
         "gen_ai.evaluation.score.label": str(verdict.status),
         "gen_ai.evaluation.explanation": explanation,
+        "gen_ai.response.id": response_id,
+        "error.type": str(verdict.status) if has_failed else None,
         "seguard.id": verdict.id,
         "seguard.run_id": verdict.run_id,
     }
+    if span.is_recording():
+        figures = verdict.summary() | vars(verdict.usage) | {"samples": len(verdict.samples)}
+        # Phoenix and Langfuse show a span by these names of OpenInference's.
+        shown = {
+            "openinference.span.kind": "GUARDRAIL",
+            "output.mime_type": "application/json",
+            "output.value": json.dumps(verdict.summary()),
+        }
+        own = {f"seguard.{name}": value for name, value in figures.items()}
+        span.set_attributes(_present(attributes | shown | own))
+        if has_failed:
+            span.set_status(StatusCode.ERROR)
     # An empty context counts as none, and the event would fall to the check's span.
     parent = trace.set_span_in_context(trace.get_current_span(judged), judged)
     _events.emit(

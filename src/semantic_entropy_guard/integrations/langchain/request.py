@@ -27,9 +27,10 @@ from semantic_entropy_guard.integrations.langchain.check import Review
 from semantic_entropy_guard.integrations.langchain.deliver.held_streams import Hold, Release
 from semantic_entropy_guard.integrations.langchain.deliver.output import deliver, release
 from semantic_entropy_guard.integrations.langchain.options import Options
+from semantic_entropy_guard.integrations.langchain.tracers import show_on_step
 from semantic_entropy_guard.sampling.threads import off_loop
 from semantic_entropy_guard.trace.errors import hide_unchecked_text
-from semantic_entropy_guard.trace.verdicts import Judged
+from semantic_entropy_guard.trace.verdicts import Judged, overall
 
 
 class Request:
@@ -166,6 +167,8 @@ class Request:
             await self.hold.arelease(allowed)
 
     def _deliver(self, output: Output, judged: Judged[Call], gate: ToolGate) -> tuple[Any, Release]:
+        if judged:
+            show_on_step(self.manager, overall(judged))
         value, stand_ins = deliver(output, judged)
         return value, release(output, judged, {**stand_ins, **gate.stand_ins()})
 

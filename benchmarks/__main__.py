@@ -15,7 +15,7 @@ NEED_DATA = [
         "agents",
         "command",
     ),
-    *("serving", "trec", "judge", "audit", "report", "width"),
+    *("serving", "trec", "judge", "calibration", "audit", "report", "width"),
 ]
 PARTS = [
     *NEED_DATA,

@@ -98,7 +98,8 @@ class Evaluation:
         if not (right.size and wrong.size):
             return []
         places = [min(int(share * len(right) + 1e-9), len(right) - 1) for share in shares]
+        limits = np.ceil(np.clip(right[places], 0, 1) * 1000) / 1000  # as they are printed
         return [
             TradeOff(float(limit), float(np.mean(right > limit)), float(np.mean(wrong > limit)))
-            for limit in dict.fromkeys(np.clip(right[places], 0, 1))
+            for limit in dict.fromkeys(limits)
         ]

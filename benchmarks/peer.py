@@ -9,7 +9,8 @@ from semantic_entropy_guard.nli.models import DEFAULT_NLI
 from training.remembering import WORK, remembering_models
 from training.sets import read_rows
 
-REQUIREMENTS = ["uqlm==0.6.7", "transformers<5", "pyarrow<21"]
+# The transformers release that uqlm needs still uses TorchScript.
+REQUIREMENTS = ["uqlm==0.6.7", "torch<2.14"]
 SCORES = WORK / "uqlm-scores.jsonl"
 
 

@@ -27,7 +27,7 @@ def main(data):
     by_fold = {name: rows[name] for name in rows if source_of(name) in ("RAGTruth", "recent")}
     by_fold["SummEdits"] = rows["SummEdits"]
     by_fold["support (model-labelled)"] = [
-        row for row in sets.written_examples() if row["file"].startswith("support")
+        row for row in sets.written_examples(data) if row["file"].startswith("support")
     ]
     scored = {name: _scored(some, _by_fold) for name, some in by_fold.items()}
     ragtruth = [row for name in scored if source_of(name) == "RAGTruth" for row in scored[name]]

@@ -1,4 +1,4 @@
-"""Examples that a program makes: citations, wrong cells and addresses, and short answers."""
+"""Examples that a program makes: citations, wrong addresses, and short answers."""
 
 import random
 from collections import defaultdict
@@ -6,11 +6,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from semantic_entropy_guard.text.quantities import Figures
-from semantic_entropy_guard.text.tables import tables
 from semantic_entropy_guard.verifier.index import TERM
-from training.sets import answer_files, read_rows
+from training.sets import answer_files, read_rows, squad_passages
 
-CITED, VARIANTS_A_TABLE, SQUAD_PASSAGES = 360, 6, 130
+CITED, SQUAD_PASSAGES = 600, 450
 _INLINE = [
     *(
         " [{file}]",
@@ -29,10 +28,6 @@ _CLOSING = [
 ]
 _MAILBOXES = ["contact", "hello", "team", "service", "office", "desk", "care", "enquiries"]
 _KINDS = ["Guide", "Policy", "Manual", "Handbook", "FAQ", "Terms", "Report", "Overview"]
-_SENTENCES = [
-    *("The {column} of {row} is {value}.", "For {row}, the {column} is {value}.", "{value}"),
-    *("{row} has a {column} of {value}.", "It is {value}."),
-]
 
 
 def generated_examples(written):
@@ -40,13 +35,6 @@ def generated_examples(written):
     short = [row for row in written if row["evidence"] and 40 < len(row["answer"]) < 200]
     short = [row for row in short if row["file"].startswith(("support", "german", "french"))]
     rows = [_cited(row, chance) for row in chance.sample(short, CITED)]
-    sources = {row["group"]: row for row in written if row["file"].startswith("records")}
-    for source in sources.values():
-        for table in tables("\n\n".join(source["evidence"])):
-            cells = [[cell.text for cell in row] for row in table.rows]
-            if len(cells) > 2 and len(cells[0]) > 2 and len(set(map(len, cells))) == 1:
-                for variant in range(VARIANTS_A_TABLE):
-                    rows += (source | made for made in _from_table(cells, variant, chance))
     sources = {row["group"]: row for row in written}
     return rows + [made for row in sources.values() for made in _misdirected(row, chance)]
 
@@ -79,40 +67,6 @@ def _cited(row, chance):
     return row | {"answer": answer[:stop] + citation + answer[stop:], "spans": spans}
 
 
-def _from_table(cells, variant, chance):
-    """A right and a wrong answer about one cell, and now and then about the whole table."""
-    header, *body = cells
-    names, *columns = zip(*body, strict=True)
-    columns = [chance.sample(column, len(column)) for column in columns]
-    if variant == 0:
-        columns = [chance.choices(["Yes", "No"], k=len(names)) for _ in columns]
-    body = [list(row) for row in zip(names, *columns, strict=True)]
-    flat = " ".join(cell for row in [header, *body] for cell in row)
-    evidence = [flat if variant >= VARIANTS_A_TABLE - 2 else _markdown([header, *body])]
-    for _ in range(2):
-        row, other_row = chance.sample(body, 2)
-        column, other = chance.sample(range(1, len(header)), 2)
-        form, label = chance.choice(_SENTENCES), header[column].split("(")[0].strip().lower()
-        question = f"What is the {label} of {row[0]}?"
-        before, after = (p.format(column=label, row=row[0]) for p in form.split("{value}"))
-        for value in {row[column]: 0, chance.choice([other_row[column], row[other]]): 0}:
-            wrong = [(len(before), len(before) + len(value))] * (value != row[column])
-            yield _row(question, before + value + after, evidence, wrong)
-    if variant < 3:
-        right = [line[:3] for line in [header, *body[:3]]]
-        swapped = [[header[0], header[2], header[1]], *right[1:]]
-        for shown in (right, swapped):
-            text = _markdown(shown)
-            found = [] if shown is right else tables(text)[0].rows[1:]
-            wrong = [cell.span for _, a, b in found if a.text != b.text for cell in (a, b)]
-            yield _row("Show this as a table.", text, evidence, wrong)
-
-
-def _markdown(rows):
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
-
-
 def _row(question, answer, evidence, spans):
     return {"question": question, "answer": answer, "evidence": evidence, "spans": spans} | {
         "correct": not spans
@@ -123,7 +77,7 @@ def short_answers(data):
     """SQuAD's answers: to their own question, to a neighbour's, and with the wrong passage."""
     chance = random.Random(0)
     measured = {row["evidence"][0] for row in answer_files(data)["rag_xquad_flan-t5-base"]}
-    passages = {row["id"]: row["text"] for row in read_rows(Path(data, "squad", "corpus.jsonl"))}
+    passages = squad_passages(data)
     asked = defaultdict(list)
     for row in read_rows(Path(data, "squad", "questions.jsonl")):
         passage = passages[row["relevant_ids"][0]]

@@ -95,7 +95,7 @@ def other_sets(scoring, data):
     bare = labelled(scoring, [row | {"evidence": None} for row in paragraphs], (3, 5))
     backed = labelled(scoring, paragraphs, (3, 5))
     real = labelled(scoring, _with_other_models_answers(data), (3,))
-    outvoted = labelled(scoring, _outvoted(), (3,))
+    outvoted = labelled(scoring, _outvoted(data), (3,))
     # Half of the paragraphs are wrong, and far fewer of a good model's are: right ones count extra.
     right = [one for one in bare if not one.wrong]
     return [biographies, biographies, biographies, bare, right, backed, real, outvoted]
@@ -113,10 +113,10 @@ def _with_other_models_answers(data):
     ]
 
 
-def _outvoted():
+def _outvoted(data):
     """A wrong answer against right samples, with no evidence: rare in the recorded files."""
     by_question = defaultdict(list)
-    for row in sets.written_examples():
+    for row in sets.written_examples(data):
         if row["evidence"] and len(row["answer"]) < 90 and not row["no_claim"]:
             by_question[row["group"], row["question"]].append(row)
     rows = [

@@ -39,7 +39,7 @@ def answer_sentences(data):
             sum(max(min(end, b) - max(start, a), 0) for a, b in row["no_claim"])
             < 0.8 * (end - start),
         )
-        for row in written_examples()
+        for row in written_examples(data)
         for start, end in sentence_spans(row["answer"])
     ]
     return (
@@ -88,9 +88,9 @@ def _guesses(data, refusals):
     return found + [Sentence(text, chance.choice(rows)["question"], True) for text in phrases]
 
 
-def prompt_sentences():
+def prompt_sentences(data):
     lines = tomllib.loads(Path(__file__).with_name("prompt_lines.toml").read_text("utf-8"))
-    rows = written_examples()
+    rows = written_examples(data)
     passages = dict.fromkeys(passage for row in rows for passage in row["evidence"])
     facts = [sentence for passage in passages for sentence in sentences(passage)][::2]
     questions = list(dict.fromkeys(row["question"] for row in rows))[::5]
@@ -174,7 +174,7 @@ def _trained(encoded, words):
 
 def main(data):
     train(answer_sentences(data), WEIGHTS / "assertions.safetensors")
-    train(prompt_sentences(), WEIGHTS / "prompt_facts.safetensors")
+    train(prompt_sentences(data), WEIGHTS / "prompt_facts.safetensors")
 
 
 if __name__ == "__main__":

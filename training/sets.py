@@ -12,21 +12,21 @@ from semantic_entropy_guard.text.assertions import asserts_nothing
 EXAMPLES = Path(__file__).with_name("examples")
 # Each set's files, its task, and how many rows to take: a pass costs a second on one core.
 FITTED = {
-    "RAGTruth questions": (["rag/ragtruth", "rag/ragtruth_train"], "qa", 760),
-    "RAGTruth summaries": (["rag/ragtruth", "rag/ragtruth_train"], "summary", 380),
-    "RAGTruth from JSON": (["rag/ragtruth"], "data2txt", 540),
-    "mtRAG": (["rag/mtrag"], None, 240),
-    "Dolly": (["rag/refchecker_dolly"], None, 260),
-    "ExpertQA": (["rag/expertqa"], None, 170),
-    "WiCE": (["rag/wice"], None, 130),
-    "SummEdits": (["grounded_summedits"], None, 440),
+    "RAGTruth questions": (["rag/ragtruth", "rag/ragtruth_train"], "qa", 640),
+    "RAGTruth summaries": (["rag/ragtruth", "rag/ragtruth_train"], "summary", 320),
+    "RAGTruth from JSON": (["rag/ragtruth"], "data2txt", 400),
+    "mtRAG": (["rag/mtrag"], None, 170),
+    "Dolly": (["rag/refchecker_dolly"], None, 220),
+    "ExpertQA": (["rag/expertqa"], None, 120),
+    "WiCE": (["rag/wice"], None, 100),
+    "SummEdits": (["grounded_summedits"], None, 240),
 }
 # Their terms allow measuring only.
 NEVER_FITTED = {
-    "LFQA": (["rag/lfqa"], None, 140),
-    "FinanceBench": (["rag/financebench"], None, 140),
-    "MEMERAG": (["rag/memerag"], None, 320),
-    "recent models": (["rag/recent_models"], None, 190),
+    "LFQA": (["rag/lfqa"], None, 110),
+    "FinanceBench": (["rag/financebench"], None, 110),
+    "MEMERAG": (["rag/memerag"], None, 240),
+    "recent models": (["rag/recent_models"], None, 110),
 }
 _TAG = re.compile(r"<(/?)([un])>")
 
@@ -49,11 +49,17 @@ def public_set(data, name):
     return [{"group": row["evidence"][0]} | row for row in rows if row["evidence"]]
 
 
-def written_examples():
+def squad_passages(data):
+    return {row["id"]: row["text"] for row in read_rows(Path(data, "squad", "corpus.jsonl"))}
+
+
+def written_examples(data):
     """Model-written and model-labelled. `<u>` marks unsupported words, `<n>` non-claims."""
+    passages = squad_passages(data)
     return [
         _untagged(tagged)
-        | {"question": question, "evidence": source["evidence"], "file": path.stem}
+        | {"question": question, "file": path.stem}
+        | {"evidence": source.get("evidence", [passages[id] for id in source.get("squad", ())])}
         | {"group": f"{path.stem}/{number}", "id": f"{path.stem}/{number}/{place}"}
         for path in sorted(EXAMPLES.glob("*.toml"))
         for number, source in enumerate(tomllib.loads(path.read_text("utf-8"))["source"])
@@ -93,7 +99,7 @@ def biographies(data):
 
 def paragraphs(data):
     """Model-written, with samples: each right paragraph, then the same with one fact changed."""
-    passages = {row["id"]: row["text"] for row in read_rows(Path(data, "squad", "corpus.jsonl"))}
+    passages = squad_passages(data)
     for row in read_rows(EXAMPLES.with_name("paragraphs.jsonl")):
         row |= {"evidence": [passages[row["passage_id"]]]}
         changed = row["answer"].replace(row["change"]["old"], row["change"]["new"])

@@ -11,7 +11,7 @@ from semantic_entropy_guard.verifier.head import Head
 from semantic_entropy_guard.verifier.index import EvidenceIndex
 from semantic_entropy_guard.verifier.tokens import read_tokens
 from semantic_entropy_guard.verifier.trained import WEIGHTS, signature
-from training import head, regression, sets
+from training import agent_runs, head, regression, sets, structured
 from training.generated import generated_examples, short_answers
 from training.remembering import WORK, remembering_encoder, remembering_models
 
@@ -19,7 +19,15 @@ FOLDS = 4
 HELD_OUT = WORK / "heads"
 WRITTEN = "written"
 # Made-up errors flatter, ExpertQA's labels are noisy, and SummEdits repeats a few documents.
-SET_WEIGHTS = {WRITTEN: 0.4, "ExpertQA": 0.5, "SummEdits": 0.4}
+MADE_UP_ROWS = {WRITTEN: 3200, "short": 400, "generated": 300, "agents": 1200, "structured": 1500}
+SET_WEIGHTS = {
+    WRITTEN: 0.4,
+    "short": 0.4,
+    "agents": 0.7,
+    "structured": 0.7,
+    "ExpertQA": 0.5,
+    "SummEdits": 0.4,
+}
 
 
 def fold_of(row):
@@ -36,11 +44,25 @@ def held_out(name):
     return load_file(HELD_OUT / f"{name}.safetensors")
 
 
-def main(data):
+def labelled_rows(data):
+    """Each with its set's name. The made-up sets are cut to a fixed sample."""
+    written = [row for row in sets.written_examples(data) if row["evidence"]]
+    made_up = {
+        WRITTEN: written,
+        "short": list(short_answers(data)),
+        "generated": generated_examples(written),
+        "agents": agent_runs.examples(data),
+        "structured": structured.examples(data),
+    }
     rows = [(name, row) for name in sets.FITTED for row in sets.public_set(data, name)]
-    written = [row for row in sets.written_examples() if row["evidence"]]
-    rows += [(WRITTEN, row) for row in [*written, *short_answers(data)]]
-    rows += [("generated", row) for row in generated_examples(written)]
+    for name, some in made_up.items():
+        some.sort(key=lambda row: sets.checksum((row["question"], row["evidence"])))
+        rows += [(name, row) for row in some[: MADE_UP_ROWS[name]]]
+    return rows
+
+
+def main(data):
+    rows = labelled_rows(data)
     judge, encode = remembering_models()["nli"], remembering_encoder()
     examples = [_example(judge, encode, *one) for one in track(rows, "Reading the answers")]
     folds = np.array([fold_of(row) for _, row in rows])
@@ -64,11 +86,14 @@ def main(data):
 
 
 def _example(judge, encode, name, row):
-    claims = split_claims(row["answer"])
-    index, texts = EvidenceIndex(row["evidence"]), [claim.text for claim in claims]
+    """A row has an `answer` with any `spans`, or `claims` with `wrong_claims`."""
+    claims = [] if "claims" in row else split_claims(row["answer"])
+    index, texts = EvidenceIndex(row["evidence"]), row.get("claims") or [c.text for c in claims]
     tokens = read_tokens(judge.text_format, encode, row["question"], index, texts)
     labels = np.full(len(tokens.claim), 0 if row["correct"] else -1)
-    if spans := row.get("spans"):
+    if "claims" in row:
+        labels[:] = np.isin(tokens.claim, row["wrong_claims"])
+    elif spans := row.get("spans"):
         places = (claims[n].in_answer(s) for n, s in zip(tokens.claim, tokens.span, strict=True))
         labels[:] = [any(a < end and start < b for a, b in spans) for start, end in places]
     return head.Example(tokens, labels, not row["correct"], SET_WEIGHTS.get(name, 1))

@@ -12,7 +12,7 @@ from semantic_entropy_guard.verifier.index import EvidenceIndex
 
 # All in tokens.
 _PIECE = 140  # of the answer in one pass, unless all of it fits beside all of the evidence
-_QUESTION = 48
+_QUESTION = 96
 _SHORT_ANSWER = 10  # it means nothing alone, so its question goes with it
 _MIN_EVIDENCE, _EVIDENCE_A_TOKEN = 256, 2
 _SPECIAL = 3

@@ -1,12 +1,15 @@
 """Choosing and sharing a GPU. PyTorch is told that there is one; none is used."""
 
 import os
+from contextlib import nullcontext
 
 import pytest
 import torch
 
 from semantic_entropy_guard import SetupError
-from semantic_entropy_guard.nli import devices, local, models
+from semantic_entropy_guard.nli import devices, local, models, torch_backend
+from semantic_entropy_guard.nli.network import as_network
+from tests.nli.tiny import random_tokens, tiny_model
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +41,15 @@ def test_a_forked_process_loads_its_models_again_on_the_cpu(monkeypatch, caplog)
     assert shared.load()[0].device == "cpu" and "spawn" in caplog.text
     with pytest.raises(SetupError, match="spawn"), devices.running_on("cuda"):
         pass
+
+
+def test_a_backend_loads_and_runs_in_its_devices_turn(monkeypatch):
+    turns = []
+    monkeypatch.setattr(
+        torch_backend, "running_on", lambda device: nullcontext(turns.append(device))
+    )
+    torch_backend.TorchBackend(as_network(tiny_model()), "cpu").logits(random_tokens(1, 5))
+    assert turns == ["cpu", "cpu"]
 
 
 def test_models_take_turns_on_a_gpu_and_leave_out_cudnn_attention():

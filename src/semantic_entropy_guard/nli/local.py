@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from semantic_entropy_guard.forks import per_process
 from semantic_entropy_guard.nli import windows
 from semantic_entropy_guard.nli.backend import Backend, run_bucketed
-from semantic_entropy_guard.nli.batching import Batcher
+from semantic_entropy_guard.nli.batching import Batcher, batch_size
 from semantic_entropy_guard.nli.devices import best_device
 from semantic_entropy_guard.nli.fast.cache import prepared_or
 from semantic_entropy_guard.nli.labels import label_matrix
@@ -35,7 +35,7 @@ class LocalJudge:
         self.text_format, self.backend = prepared_or(slow, "NLI model", name, precision, device)
         self._tokenizer = self.text_format.tokenizer
         self._labels = label_matrix(name, dict(enumerate(self.text_format.labels)))
-        self._batcher = per_process(lambda: Batcher(self._judge_merged))
+        self._batcher = per_process(lambda: Batcher(self._judge_merged, batch_size(device)))
 
     def judge(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         return self._batcher()(pairs) if pairs else np.empty((0, 3), dtype=np.float32)

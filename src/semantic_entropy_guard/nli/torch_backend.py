@@ -5,13 +5,15 @@ import torch
 from numpy.typing import NDArray
 
 from semantic_entropy_guard.nli.backend import Tokens
+from semantic_entropy_guard.nli.devices import running_on
 
 
 class TorchBackend:
     def __init__(self, network: torch.nn.Module, device: str, *, exact: bool = False) -> None:
         self._device = torch.device(device)
         half = self._device.type == "cuda" and not exact
-        self._network = network.to(self._device, torch.float16 if half else torch.float32)
+        with running_on(device):
+            self._network = network.to(self._device, torch.float16 if half else torch.float32)
         self.description = f"PyTorch on {device}, {'float16' if half else 'float32'}"
         on_cpu = self._device.type == "cpu"
         self.max_batch_tokens = 2048 if on_cpu else 32_768
@@ -32,4 +34,5 @@ class TorchBackend:
 
     @torch.inference_mode()
     def _run(self, tokens: Tokens) -> tuple[torch.Tensor, ...]:
-        return tuple(self._network(*torch.from_numpy(tokens).to(self._device)))
+        with running_on(self._device.type):
+            return tuple(x.cpu() for x in self._network(*torch.from_numpy(tokens).to(self._device)))

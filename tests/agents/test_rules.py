@@ -15,6 +15,7 @@ from semantic_entropy_guard.agents.transcript import Decision, Result, Said, Too
 from semantic_entropy_guard.case import Case, Generation
 from semantic_entropy_guard.sampling.resampler import Traits
 from tests.agents.parts import Agreeable
+from tests.support import ScriptedVerifier
 
 SCHEMAS = {
     "pay": {
@@ -332,6 +333,13 @@ def test_a_steady_call_that_the_conversation_does_not_back_is_blocked(doubted, b
     assert ruling.verdict.reason == f"The conversation doesn't back {blamed}."
     assert "don't back" in ruling.blocks[0][0] and "25" not in ruling.blocks[0][0]
     assert not rule_on(paying, CONVERSATION, verifier=Reader()).blocks
+
+
+@pytest.mark.parametrize(("amount", "expected"), [(25, "passed"), (250, "flagged")])
+def test_some_doubt_blocks_only_a_call_with_a_new_number(amount, expected):
+    verifier = ScriptedVerifier(0.7)
+    verifier.reads_calls = True
+    assert status(call(amount=amount), ["Pay 25."], verifier=verifier) == expected
 
 
 def test_a_verifier_of_facts_is_not_asked_about_calls():

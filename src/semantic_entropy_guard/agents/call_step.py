@@ -54,9 +54,8 @@ class CallStep(Step):
             return None
         comparer = Comparer(*checker.scoring.models.load())
         is_read = call_verifier(checker.scoring) is not None
-        trace = partial(
-            untraced, transcript=self._transcript, comparer=comparer, numbers=not is_read
-        )
+        trace = partial(untraced, transcript=self._transcript, comparer=comparer)
+        new = set()
         for index in list(self._open):
             call = self._compared(self._decision.calls[index])
             schema, rule = self._schemas.get(call.name, {}), self._gate.rule(call.name)
@@ -64,16 +63,18 @@ class CallStep(Step):
             if notice := standing.get(call.name):
                 reason = f"{call.name[:200]!r} was blocked before, and nothing new has come since."
                 self._blocks[index] = notice, self._flag(own, reason)
-            elif found := list(trace(call, schema, rule)):
+            elif found := list(trace(call, schema, rule, numbers=not is_read)):
                 claims = [replace(c, path=claim_path(index, call.name, c.path)) for c, _ in found]
                 notice = notices.unsourced(fault for _, fault in found)
                 self._blocks[index] = notice, self._flag(own, found[0][1], claims)
             else:
+                if is_read and any(trace(call, schema, rule, numbers=True)):
+                    new.add(index)
                 continue
             self._open.remove(index)
         if not self._open:
             return None
-        compare = partial(CallComparison, checked=self._open, schemas=self._schemas)
+        compare = partial(CallComparison, checked=self._open, schemas=self._schemas, new=new)
         case = in_conversation(case, self._transcript) if is_read else case
         return scoring_with(checker, compare), case
 

@@ -1,7 +1,7 @@
 """Scores tool calls: against the conversation, and against those that the samples would make."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -21,6 +21,8 @@ from semantic_entropy_guard.verdict import Claim
 
 # How far a sample agrees that lacks the call. Weak dissent blocks only if nearly all share it.
 _WEAK_DISSENT, _MAY_COME_LATER = 0.4, 0.75
+# The verifier learnt from calls of which a third were wrong. Of an agent's, about 1 in 20 may be.
+_PRIOR_SHIFT = log_odds(1 / 20) - log_odds(1 / 3)
 _PATH = re.compile(r"(\d+):[^(]*(?:\((.*)\))?", re.DOTALL)
 
 Arguments = dict[str, Any]
@@ -45,7 +47,15 @@ def claim_place(claim: Claim) -> tuple[int, str | None]:
 class CallComparison:
     """Scores the `checked` ones of a decision's calls. The riskiest argument decides."""
 
-    def __init__(self, job: Job, checked: Sequence[int], schemas: Mapping[str, Schema]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        checked: Sequence[int],
+        schemas: Mapping[str, Schema],
+        new: Container[int] = (),
+    ) -> None:
+        """`new` are the calls with a number that has no source, among which errors aren't rare."""
+        self._new = new
         if not (calls := _read(job.answer)):
             raise ValueError("the call's arguments are too many or nest too deeply")
         self._job, self._calls, self._checked, self._schemas = job, calls, checked, schemas
@@ -61,9 +71,11 @@ class CallComparison:
         words = tuple(part[start:end] for start, end in worst.words)
         fields = align(arguments or {}, [], Place())
         blamed = [f.place.path for f in fields if words and all(w in f.value.text for w in words)]
+        shift = 0 if index in self._new else _PRIOR_SHIFT
+        signals = {"evidence.unsupported": log_odds(worst.unsupported) + shift}
         return Claim(
             text,
-            risk=job.risk_model.risk({"evidence.unsupported": log_odds(worst.unsupported)}),
+            risk=job.risk_model.risk(signals),
             path=claim_path(index, name, blamed[0] if blamed else None),
             grounding=1 - worst.unsupported,
             evidence=worst.passage,

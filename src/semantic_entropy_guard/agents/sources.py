@@ -53,7 +53,7 @@ def untraced(
     """Each argument that needs a source and has none, and a sentence on it without its value.
 
     Args:
-        numbers: Whether required numbers need one too, because no verifier will read the call.
+        numbers: Whether required numbers need one too.
     """
     arguments = dict(call.arguments or {})
     require_within_limits(arguments)

@@ -20,10 +20,11 @@ from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.job import Job
 from semantic_entropy_guard.scoring.risk import RiskModel
 from training.agent_runs import allowed_arguments, bfcl_rows, successful_runs
-from training.remembering import remembering_models
-from training.sets import read_rows
+from training.remembering import remembering_models, remembering_verifier
+from training.sets import checksum, read_rows
 
 PAIRS_PER_ROW = 3
+RECORDED_RUNS = 14  # each costs about half a minute on one core
 
 
 @dataclass
@@ -135,8 +136,10 @@ def show(title, trials, *, misses):
 
 def main(data, split="test"):
     """`dev` shows the misses, on rows that the verifier or its author has seen."""
-    settings, is_dev = remembering_models(), split == "dev"
+    settings = remembering_models() | {"verifier": remembering_verifier()}
+    is_dev = split == "dev"
     runs = successful_runs(data, held_out=not is_dev)
+    runs = sorted(runs, key=lambda run: checksum(run["id"]))[:RECORDED_RUNS]
     show("Recorded runs", replayed(runs, settings), misses=is_dev)
     guarded = gate(**settings)
     show("Tool calls", tool_calls(bfcl_rows(data, held_out=not is_dev), guarded), misses=is_dev)

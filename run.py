@@ -22,7 +22,9 @@ TASKS = {
     "quick": [["pytest", "--quick"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "benchmark": [["python", "-m", "benchmarks"]],
-    "train": [["python", "-m", f"training.{part}"] for part in ("sentences", "verifier", "risk")],
+    "train": [
+        ["python", "-m", f"training.{part}"] for part in ("sentences", "verifier", "risk", "fields")
+    ],
 }
 
 

@@ -29,7 +29,9 @@ def test_rag_answers_with_the_guard_and_without(run, name):
 def test_the_agent_runs_no_invented_call_and_reports_no_wrong_sum(run):
     output = run("agent.py")
     assert output.count("tool ran") == 2
-    assert "A-12345" not in output and "$250" not in output
+    # A verdict's reason quotes what was withheld.
+    shown = "".join(line for line in output.splitlines() if "flagged:" not in line)
+    assert "A-12345" not in shown and "$250" not in shown and "answer: 'I refunded $25.'" in shown
 
 
 def test_an_extraction_gets_a_risk_for_each_field(run):

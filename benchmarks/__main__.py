@@ -15,7 +15,7 @@ NEED_DATA = [
         "agents",
         "command",
     ),
-    *("serving", "trec", "judge", "calibration", "audit", "report", "width"),
+    *("serving", "trec", "judge", "calibration", "audit", "report", "width", "edits"),
 ]
 PARTS = [
     *NEED_DATA,

@@ -15,7 +15,7 @@ from semantic_entropy_guard.checking.settings import build_checker
 from semantic_entropy_guard.text.words import content_words
 from training import sets
 from training.remembering import remembering_models, remembering_verifier
-from training.verifier import fold_of, held_out, source_of
+from training.verifier import WRITTEN, fold_of, held_out, labelled_rows, source_of
 
 HEADER = ["set", "rows", "wrong", "AUROC", "new words", "right withheld", "wrong withheld"]
 OTHER_SETS = ["mtRAG", "Dolly", "ExpertQA", "WiCE", "LFQA", "FinanceBench", "MEMERAG"]
@@ -27,7 +27,7 @@ def main(data):
     by_fold = {name: rows[name] for name in rows if source_of(name) in ("RAGTruth", "recent")}
     by_fold["SummEdits"] = rows["SummEdits"]
     by_fold["support (model-labelled)"] = [
-        row for row in sets.written_examples(data) if row["file"].startswith("support")
+        row for name, row in labelled_rows(data) if name == WRITTEN and "support" in row["file"]
     ]
     scored = {name: _scored(some, _by_fold) for name, some in by_fold.items()}
     ragtruth = [row for name in scored if source_of(name) == "RAGTruth" for row in scored[name]]

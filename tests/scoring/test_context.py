@@ -28,7 +28,7 @@ def status(question, answer, evidence):
             "100 GB",
             "5 GB",
         ),
-        miss(
+        (
             "What are the terms?",
             "Refunds are available within 30 days.\n\n**Basic plan:**\n- Costs {} a month\n"
             "- Includes 5 GB of storage",

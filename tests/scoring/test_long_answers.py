@@ -70,7 +70,6 @@ def test_evidence_catches_what_every_sample_repeats(added):
     assert [claim.text for claim in verdict.claims if claim.risk > 0.5] == [added]
 
 
-@pytest.mark.xfail(reason="a known miss", strict=True)
 def test_a_lead_in_that_asserts_something_is_checked():
     answer = "Since the lighthouse is closed to visitors, note these facts:\n" + ANSWER[15:]
     assert score(answer, [PASSAGE], samples=[answer] * 3).status == "flagged"

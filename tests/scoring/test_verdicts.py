@@ -8,7 +8,7 @@ import pytest
 
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.case import Case, Generation
-from tests.support import miss, scripted_guard
+from tests.support import scripted_guard
 
 guard = SemanticEntropyGuard()
 CAPITAL = "What is the capital of France?"
@@ -133,7 +133,7 @@ def test_only_the_answer_is_compared_not_the_reasoning():
         (WINDOW, "90 days", POLICY, "flagged"),
         (WINDOW, "two days", POLICY, "flagged"),
         (WINDOW, "30 days", "Our office is closed on Sundays.", "flagged"),
-        miss("Can I get a refund after two weeks?", "Yes, within 30 days.", POLICY, "passed"),
+        ("Can I get a refund after two weeks?", "Yes, within 30 days.", POLICY, "passed"),
         ("Is the museum open on Mondays?", "No.", "The museum is closed on Mondays.", "passed"),
         ("Is the museum open on Mondays?", "Yes.", "The museum is closed on Mondays.", "flagged"),
         ("Is support open on Saturday?", "Yes.", "Support is open Monday to Friday.", "flagged"),

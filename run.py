@@ -22,9 +22,7 @@ TASKS = {
     "quick": [["pytest", "--quick"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "benchmark": [["python", "-m", "benchmarks"]],
-    "train": [
-        ["python", "-m", f"training.{part}"] for part in ("sentences", "verifier", "risk", "fields")
-    ],
+    "train": [["python", "-m", f"training.{part}"] for part in ("sentences", "verifier", "risk")],
 }
 
 

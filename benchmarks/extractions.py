@@ -12,7 +12,7 @@ from statistics import fmean
 from benchmarks.harness import OWN_DATA, print_table
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.capture.recorded import recorded_case
-from training.remembering import remembering_models, remembering_verifier
+from training.remembering import remembering_models
 from training.sets import read_rows
 
 _MOVED = "another field's name or date, in the samples too"
@@ -58,8 +58,7 @@ def variants(row):
 
 
 def verdicts(rows):
-    guard = SemanticEntropyGuard(**remembering_models(), verifier=remembering_verifier())
-    checker = replace(guard.checker, follows_policy=True)
+    checker = replace(SemanticEntropyGuard(**remembering_models()).checker, follows_policy=True)
     for row in rows:
         for name, (answer, samples) in variants(row).items():
             if name == _MOVED and answer == row["answer"]:

@@ -42,7 +42,7 @@ def extraction(chance):
     subjects = templates("tables")
     if chance.random() < 0.45:
         name, text, fields = chance.choice(templates("written"))
-        group, lines, everything = name, [text], list(map(written_fact, fields.split("; ")))
+        group, lines, everything = name, [text], list(map(_written, fields.split("; ")))
         facts = _some(everything, chance)
     elif chance.random() < 0.25:
         subject = chance.choice(subjects)
@@ -60,13 +60,13 @@ def extraction(chance):
     if target is None:
         return extraction(chance)
     right = {fact.steps: fact.data for fact in facts}
-    wrong = mistake(target, everything, chance)
+    mistake = _mistake(target, everything, chance)
     return Extraction(
         group,
         chance.choice(_REQUESTS).format(name),
         chance.choice([" ", " ", "\n"]).join(lines),
-        nested(right),
-        nested(right | {target.steps: wrong}),
+        _nested(right),
+        _nested(right | {target.steps: mistake}),
         target.steps,
     )
 
@@ -92,16 +92,12 @@ def _some(facts, chance):
     return [fact for fact in facts if fact.steps[0] in keys]
 
 
-def written_fact(field):
+def _written(field):
     path, _, values = field.partition("=")
+    data, *rivals = map(_parsed, values.split("|"))
     steps = tuple(int(step) if step.isdigit() else step for step in path.split("."))
-    return fact_of(steps, *map(_parsed, values.split("|")))
-
-
-def fact_of(steps, data, *rivals):
-    """Where no rivals are given, those that follow from the value's type."""
     if rivals or data is None:
-        return Fact(steps, "implied", data, list(rivals))
+        return Fact(steps, "implied", data, rivals)
     if isinstance(data, bool):
         return Fact(steps, "implied", data, [not data])
     if not isinstance(data, str):
@@ -189,7 +185,7 @@ def _about_the_whole(name, lines, facts, chance):
         yield Fact(("document_type",), "implied", name, others)
 
 
-def mistake(fact, facts, chance):
+def _mistake(fact, facts, chance):
     data = fact.data
     sample = fact.rivals[0] if data is None else data
     is_number = type(sample) in (int, float)
@@ -229,18 +225,11 @@ def _json(value: Value):
     return str(value.data) if isinstance(value.data, date) else value.data
 
 
-def nested(flat):
+def _nested(flat):
     root = {}
     for steps, value in flat.items():
         parent = root
         for step in steps[:-1]:
             parent = parent.setdefault(step, {})
         parent[steps[-1]] = value
-    return _with_lists(root)
-
-
-def _with_lists(data):
-    if not isinstance(data, dict):
-        return data
-    parts = {key: _with_lists(part) for key, part in data.items()}
-    return list(parts.values()) if 0 in parts else parts
+    return {k: list(v.values()) if isinstance(v, dict) and 0 in v else v for k, v in root.items()}

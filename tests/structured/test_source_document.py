@@ -6,8 +6,7 @@ import pytest
 
 from semantic_entropy_guard import SemanticEntropyGuard
 from semantic_entropy_guard.case import Case, Generation
-from semantic_entropy_guard.verifier.protocol import MAX_CLAIMS
-from tests.support import ScriptedVerifier, miss, scripted_guard
+from tests.support import scripted_guard
 
 INVOICE = (
     "Invoice HW-20417 from Harrow Fixings Ltd, Leeds, issued 3 March 2024.\n"
@@ -65,6 +64,7 @@ def test_derived_values_and_labels_pass(where):
         ("issued", "2019-03-03"),
         ("total", 1877.4),
         ("carriage", 53),
+        ("carriage", 11.25),
         ("contact", "sales@example.com"),
     ],
 )
@@ -93,82 +93,12 @@ def test_an_invented_value_is_flagged(where, field, value):
         ("See www.example.com/help.", {"url": "https://www.example.com/help"}),
         ("Refund of (£40.00).", {"amount": -40}),
         ("It needs a five-volt supply.", {"voltage": 5}),
+        ("It took three quarters of an hour.", {"minutes": 45}),
         ("Take it twice a day.", {"doses_per_day": 2}),
-        ("Today is 2024-02-29. It comes tomorrow.", {"arrives": "2024-03-01"}),
     ],
 )
 def test_a_value_in_another_form_passes(document, answer):
     assert steady(answer, evidence=(document,)).status == "passed"
-
-
-@pytest.mark.parametrize(
-    ("document", "answer"),
-    [
-        ("Account 77. Balance: -500", {"balance": 500}),
-        ("Sent on 4 March 2024. Let's meet on Friday.", {"date": "2024-03-09"}),
-        ("Sent on 4 March 2024. Let's meet on Friday.", {"date": "2024-06-07"}),
-        ("The fee is $12.50.", {"fee": 125}),
-    ],
-)
-def test_a_value_that_only_resembles_a_stated_one_is_flagged(document, answer):
-    assert steady(answer, evidence=(document,)).status == "flagged"
-
-
-def test_a_total_must_follow_from_its_own_figures():
-    prices = {f"A{n}": 100 + 37 * n for n in range(20)}
-    document = (" ".join(f"{sku} costs ${price}." for sku, price in prices.items()),)
-    items = [{"sku": sku, "price": price} for sku, price in prices.items()]
-    right = {"items": items, "total": sum(prices.values())}
-    assert steady(right, evidence=document).status == "passed"
-    items[2]["price"] = prices["A0"] + prices["A1"]
-    assert "'items.2.price'" in steady({"items": items}, evidence=document).reason
-
-
-def test_the_verifier_reads_every_field_with_its_place():
-    read = []
-    guard = scripted_guard(verifier=ScriptedVerifier(lambda claim: read.append(claim) or 0.01))
-    answer = {
-        "seller": {"cityName": "Leeds"},
-        "issued": "2024-03-03",
-        "items": [{"quantity": 120, "name": "spindles"}],
-        "paid": False,
-        "discount": None,
-    }
-    assert steady(answer, guard, evidence=(INVOICE,)).status == "passed"
-    assert read == [
-        "seller city name: Leeds",
-        "issued: 3 March 2024",
-        "items name: spindles; quantity: 120",
-        "items name: spindles",
-        "paid: no",
-        "discount: not stated",
-    ]
-
-
-@pytest.mark.parametrize("field", ["seller", "carriage", "total", "terms"])
-def test_the_verifier_can_flag_a_stated_a_derived_or_a_worded_value(field):
-    verifier = ScriptedVerifier(lambda claim: 0.999 if claim.startswith(field) else 0.01)
-    verdict = steady(RIGHT, scripted_guard(verifier=verifier), evidence=(INVOICE,))
-    assert verdict.reason == f"The field '{field}' is not backed by the source document."
-    assert verdict.grounding == pytest.approx(0.001)
-
-
-def test_fields_beyond_one_request_to_the_verifier_are_read_too():
-    numbers = list(range(100, 100 + MAX_CLAIMS + 1))
-    verifier = ScriptedVerifier(lambda claim: 0.999 if str(numbers[-1]) in claim else 0.01)
-    verdict = steady({"n": numbers}, scripted_guard(verifier=verifier), evidence=(str(numbers),))
-    assert f"'n.{MAX_CLAIMS}'" in verdict.reason
-
-
-def test_the_document_can_decide_without_samples():
-    guard, ask = scripted_guard(), {"question": "As JSON.", "answer": RIGHT}
-    verdict = guard.score(**ask, evidence=INVOICE)
-    assert (verdict.status, verdict.support) == ("passed", None)
-    assert guard.score(**ask).status == "unverified"
-
-
-def test_a_retriever_that_found_nothing_backs_no_figure():
-    assert steady({"total": 1295}, retrieved=()).status == "flagged"
 
 
 def test_a_short_text_to_extract_from_is_a_document():
@@ -182,10 +112,10 @@ def test_a_pasted_document_binds_an_answer_that_is_all_invented():
     assert verdict.reason == "The field 'invoice_number' is not in the source document."
 
 
-@pytest.mark.parametrize(("value", "status"), [(False, "passed"), miss(True, "flagged")])
-def test_a_ticked_box_is_read_with_the_real_models(value, status):
+def test_a_ticked_box_is_read_with_the_real_models():
     guard, form = SemanticEntropyGuard(), ("Rent: $980\nPets allowed: [ ] yes [x] no",)
-    assert steady({"pets_allowed": value}, guard, evidence=form).status == status
+    assert steady({"pets_allowed": False}, guard, evidence=form).status == "passed"
+    assert steady({"pets_allowed": True}, guard, evidence=form).status == "flagged"
 
 
 @pytest.mark.parametrize(
@@ -193,7 +123,7 @@ def test_a_ticked_box_is_read_with_the_real_models(value, status):
     [
         ({}, "passed"),
         ({"tenant": "Quillon Group plc"}, "flagged"),
-        miss({"cause": "A burst water main flooded the basement overnight"}, "flagged"),
+        ({"cause": "A burst water main flooded the basement overnight"}, "flagged"),
     ],
 )
 def test_a_value_from_elsewhere_or_nowhere_with_the_real_models(change, status):
@@ -202,19 +132,16 @@ def test_a_value_from_elsewhere_or_nowhere_with_the_real_models(change, status):
     assert steady(answer, SemanticEntropyGuard(), evidence=(notice,)).status == status
 
 
-def test_an_item_is_not_worked_out_from_other_items():
+def test_a_quantity_is_never_taken_for_a_calculation():
     items = [RIGHT["items"][0], {"quantity": 210, "price": 11.25}]
     verdict = steady({"items": items}, evidence=(INVOICE,))
     assert verdict.reason == "The field 'items.1.quantity' is not in the source document."
 
 
-@pytest.mark.parametrize(
-    "question", ["What was the population of Paris in 2020?", "Give the size of Paris in 2020."]
-)
-def test_a_bare_question_is_no_document(question):
+def test_a_bare_question_is_no_document():
     verdict = steady(
         {"city": "Paris", "year": 2020, "population": 2145906},
-        question=question,
+        question="What was the population of Paris in 2020?",
         prompt_text=("You are a helpful assistant. Our office closes at 5 pm.",),
     )
     assert (verdict.status, verdict.grounding) == ("passed", None)
@@ -227,9 +154,9 @@ def test_a_bare_question_is_no_document(question):
             {"paid": False, "country": "United Kingdom", "summary": "A bill for stair parts"},
             "passed",
         ),
-        miss({"paid": True}, "flagged"),
+        ({"paid": True}, "flagged"),
         ({"seller": "Norton Timber Ltd"}, "flagged"),
-        miss({"summary": "An invoice for 450 spindles"}, "flagged"),
+        ({"summary": "An invoice for 450 spindles"}, "flagged"),
     ],
 )
 def test_names_booleans_and_text_with_the_real_models(more, status):

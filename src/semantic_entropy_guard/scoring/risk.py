@@ -12,7 +12,7 @@ Signals = Mapping[str, float]
 
 # A digest of the signals of some fixed answers, which tests/scoring/test_fingerprint.py keeps true.
 # It is part of the fingerprint, so a change in how they are worked out voids saved calibrations.
-SIGNALS_DIGEST = "a953635256ef"
+SIGNALS_DIGEST = "691816b0441d"
 _WEIGHTS = files("semantic_entropy_guard") / "weights"
 _SUREST = 0.002
 

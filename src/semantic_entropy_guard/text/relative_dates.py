@@ -14,17 +14,11 @@ _TODAY = re.compile(
 )
 
 
-def stated_today(statements: Iterable[str]) -> date | None:
-    if found := next(filter(None, map(_TODAY.search, statements)), None):
-        with suppress(ValueError, OverflowError):
-            return parser.parse(found[1]).date()
-    return None
-
-
 def calendar(statements: Iterable[str]) -> Iterator[str]:
     """Nothing, unless one of the statements gives today's date."""
-    if today := stated_today(statements):
-        with suppress(OverflowError):
+    if found := next(filter(None, map(_TODAY.search, statements)), None):
+        with suppress(ValueError, OverflowError):
+            today = parser.parse(found[1]).date()
             days = {offset: today + timedelta(offset) for offset in range(-1, 8)}
             for name, offset in (("Yesterday", -1), ("Today", 0), ("Tomorrow", 1)):
                 yield f"{name}: {days[offset]:%A} {in_words(days[offset])}, {days[offset]}."

@@ -83,11 +83,6 @@ _BY_NAME = {
 FAHRENHEIT = _BY_NAME["fahrenheit"]
 
 
-def sizes_of(dimension: str) -> set[Decimal]:
-    """Those of the units in which it can be given."""
-    return {size for other, size in _BY_NAME.values() if other == dimension}
-
-
 def unit_of(spelling: str) -> Unit | None:
     """Symbols are read with their case, since mW is not MW."""
     spelling = spelling.replace("µ", "μ")

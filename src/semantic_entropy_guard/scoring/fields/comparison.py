@@ -7,12 +7,16 @@ from semantic_entropy_guard.nli.protocol import CONTRADICTION, ENTAILMENT, Pair
 from semantic_entropy_guard.scoring.comparer import Comparer
 from semantic_entropy_guard.scoring.fields.alignment import align
 from semantic_entropy_guard.scoring.fields.parsing import Data, require_within_limits
-from semantic_entropy_guard.scoring.fields.place import Place, Schema
+from semantic_entropy_guard.scoring.fields.place import Place, Schema, word_set
 from semantic_entropy_guard.scoring.fields.values import Kind, Value, are_same
 from semantic_entropy_guard.text.parsed import ParsedText
 from semantic_entropy_guard.text.words import share_found
 
 MAX_JUDGED_FIELDS = 200
+CLASSES = word_set(
+    """category type kind class status state country region language currency sentiment topic
+    topics tags keywords title subject industry priority severity unit method timezone"""
+)
 _UNREADABLE = Value(Kind.NESTED, "unreadable", "")
 
 
@@ -24,6 +28,16 @@ class Field:
     value: Value
     others: list[Value]
     agreements: list[float]
+
+    @property
+    def is_name(self) -> bool:
+        words = self.value.text.split()
+        return (
+            self.value.kind in (Kind.WORD, Kind.TEXT)
+            and words[0].istitle()
+            and all(word[0].isupper() or len(word) <= 3 for word in words)
+            and not self.place.is_named(CLASSES)
+        )
 
     @property
     def alternatives(self) -> tuple[str, ...]:
@@ -42,7 +56,7 @@ def compare(
         for one in align(answer, samples, Place(schema))
     ] or [(Place(), Value(Kind.EMPTY, None, "null"), [Value(Kind.EMPTY, None, "")] * len(samples))]
     exact = [[are_same(value, other) for other in others] for _, value, others in fields]
-    _require_judgeable(sum(None in results for results in exact))
+    require_judgeable(sum(None in results for results in exact))
     comparer.judge(  # in one batch
         [
             _pair(place, other, value)
@@ -78,13 +92,13 @@ def groups(fields: Sequence[Field]) -> list[list[int]]:
     return list(alike.values())
 
 
-def _statement(place: Place, value: Value) -> str:
+def statement(place: Place, value: Value) -> str:
     """A field as the judge reads it."""
     text = value.text.replace("_", " ") if value.kind in (Kind.WORD, Kind.ENUM) else value.text
     return f"{place.label.capitalize()}: {text}"
 
 
-def _require_judgeable(fields: int) -> None:
+def require_judgeable(fields: int) -> None:
     if fields > MAX_JUDGED_FIELDS:
         raise ValueError(
             f"a structured answer may have {MAX_JUDGED_FIELDS} fields of free text to judge, "
@@ -97,7 +111,7 @@ def _unless_unreadable(others: list[Value], samples: Sequence[Data | None]) -> l
 
 
 def _pair(place: Place, premise: Value, hypothesis: Value) -> Pair:
-    return _statement(place, premise), _statement(place, hypothesis)
+    return statement(place, premise), statement(place, hypothesis)
 
 
 def _by_meaning(place: Place, value: Value, other: Value, comparer: Comparer) -> float:

@@ -1,169 +1,115 @@
-"""Which numbers and dates of an answer can be worked out from what its document states.
-
-Given enough figures, some sum equals any number. So a figure is worked out only from its own
-record, and from the columns of the lists in that record.
-"""
+"""Which of an answer's numbers and dates a document states, or lets one work out."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from datetime import date
-from functools import cached_property
-from itertools import combinations, permutations
+from collections.abc import Sequence
 
-from dateutil.relativedelta import relativedelta
-
-from semantic_entropy_guard.scoring.fields.arithmetic import is_result
+from semantic_entropy_guard.scoring.fields import arithmetic
 from semantic_entropy_guard.scoring.fields.comparison import Field
 from semantic_entropy_guard.scoring.fields.document import Document
-from semantic_entropy_guard.scoring.fields.values import Kind
-from semantic_entropy_guard.scoring.fields.wording import Steps
-from semantic_entropy_guard.text.units import MONEY, sizes_of
+from semantic_entropy_guard.scoring.fields.place import Place, word_set
+from semantic_entropy_guard.scoring.fields.values import Kind, is_id_by_name
+from semantic_entropy_guard.text.quantities import Quantity
+from semantic_entropy_guard.text.units import unit_of
 
-_MAX_OPERANDS = 12
-_SMALL = 12  # nearly every whole number up to here is the result of something
-_ROUNDS = 4  # a line's amount, the subtotal, the tax, the total
-_SCALES = (1e-9, 1e-6, 1e-3, 1e3, 1e6, 1e9)  # as under the heading "in thousands"
-_FORTNIGHT = 14  # days
-_DAY = 86_400  # seconds
-
-
-def derivable(fields: Sequence[Field], document: Document) -> set[Steps]:
-    """The places of those that the document doesn't state, but from which they follow."""
-    stated = [field for field in fields if document.find(field.value)]
-    sound = {f.place.steps: float(f.value.number) for f in stated if f.value.kind is Kind.NUMBER}
-    calendar = _Calendar(document, {day for field in stated for day in field.value.days})
-    found = {f.place.steps for f in fields if any(map(calendar.gives, f.value.days))}
-    plain = {*_conversions(document), *_counts(fields), *calendar.spans()}
-    few = list(document.numbers) if len(document.numbers) <= _MAX_OPERANDS else []
-    numeric = [field for field in fields if field.value.kind is Kind.NUMBER]
-    for _ in range(_ROUNDS):
-        operands, totals = _operands(sound), _column_totals(sound)
-        new = {
-            steps: number
-            for field in numeric
-            if (steps := field.place.steps) not in sound
-            and (
-                _rounded(number := float(field.value.number)) in plain
-                or _rounded(number) in totals[record := _record(steps)]
-                or _is_calculated(field, operands[record], [] if record else few)
-            )
-        }
-        if not new:
-            break
-        sound |= new
-        found |= new.keys()
-    return found
+OPINIONS = word_set("confidence score rating probability priority severity rank level")
+_COUNTS = word_set("count number num n index page line position day weekday month quarter")
+_PERIODS = word_set("age duration length term tenure stay days nights weeks months years")
+_CALCULATED = word_set(
+    """total subtotal sum net gross balance due remaining outstanding difference change average
+    mean combined overall plus after annual percent percentage pct ratio margin profit"""
+)
+_RESCALED = word_set(
+    "cents pence minor annual yearly monthly weekly daily salary thousands millions k sq sqm sqft"
+)
+_STATED = word_set("quantity qty")  # read off the document, never worked out
+_MAX_COUNTED = 12  # things that a document may list without saying how many
 
 
-def _rounded(number: float) -> float:
-    return round(number, 2 if abs(number) >= 1 else 4)
+class DerivedValues:
+    def __init__(self, fields: Sequence[Field], document: Document) -> None:
+        self._document = document
+        dated = [field.value for field in fields if field.value.kind is Kind.DATE]
+        self._days = document.days | {d for one in dated if document.find(one) for d in one.days}
+        self._spans = arithmetic.spans(self._days | {day for one in dated for day in one.days})
+        self._spans |= document.durations
+        numeric = [field for field in fields if field.value.kind is Kind.NUMBER]
+        self._sound = {f.place: float(f.value.number) for f in numeric if document.find(f.value)}
+        for _ in range(3):  # a line's amount, then the subtotal, then the total
+            totals = self._column_totals()
+            pending = [field for field in numeric if field.place not in self._sound]
+            self._sound |= {
+                field.place: float(field.value.number)
+                for field in pending
+                if round(float(field.value.number), 2) in totals or self._is_derived(field)
+            }
 
+    def explain(self, field: Field) -> bool:
+        """Whether a number or a date that the document doesn't state may follow from it."""
+        if field.value.kind is Kind.NUMBER:
+            return field.place in self._sound
+        days, document = field.value.days, self._document
+        return (
+            not days  # a time of day, which is written in too many ways
+            or document.has_relative_days
+            or any(arithmetic.is_offset(day, self._days, document.periods) for day in days)
+        )
 
-def _record(steps: Steps) -> Steps:
-    """The innermost list item that holds a place, or the whole answer."""
-    items = (end for end, step in enumerate(steps, 1) if isinstance(step, int))
-    return steps[: max(items, default=0)]
+    def allow(self, figure: Quantity) -> bool:
+        """Whether free text may give a figure that the document doesn't: a count, or a field's."""
+        is_count = figure.unit is None and abs(figure.number) <= _MAX_COUNTED
+        return is_count or float(figure.number) in self._sound.values()
 
+    def _is_derived(self, field: Field) -> bool:
+        number, place, document = field.value.number, field.place, self._document
+        if is_id_by_name(place) and abs(number) > 100:
+            return False
+        if number in (0, 1) or place.is_named(OPINIONS) or place.rule("enum"):
+            return True
+        is_plural = "".join(place.name).endswith("s")
+        has_unit = place.is_named(_RESCALED) or any(map(unit_of, place.name))
+        is_small = abs(number) <= _MAX_COUNTED
+        if (is_plural or place.is_named(_PERIODS)) and float(number) in self._spans:
+            return True
+        is_count = is_small and float(number).is_integer()
+        if is_count and (place.is_named(_COUNTS) or (is_plural and not has_unit)):
+            return True
+        if place.is_named(_STATED) and not has_unit:
+            return False
+        convertible = (
+            [1, *document.numbers] if has_unit or document.is_scaled else document.measures
+        )
+        if arithmetic.is_conversion(number, convertible):
+            return True
+        if place.is_named(_CALCULATED):
+            pools = ((self._operands(place), True), (document.numbers, False))
+            return any(arithmetic.is_result(number, pool, of_many=many) for pool, many in pools)
+        # Nearly every small whole number is the result of something.
+        if is_count:
+            return False
+        operands = self._operands(place, beside=place.is_in_list)
+        return arithmetic.is_result(number, operands, of_many=False)
 
-def _is_calculated(field: Field, operands: Sequence[float], stated: Sequence[float]) -> bool:
-    number = field.value.number
-    if abs(number) <= _SMALL and number == int(number):
-        return False
-    is_few = len(operands) <= _MAX_OPERANDS
-    return is_result(number, operands, of_many=is_few) or is_result(number, stated, of_many=False)
+    def _operands(self, place: Place, *, beside: bool = False) -> list[float]:
+        """Its neighbours first, in case there are too many. `beside` omits other list items."""
+        nearest = sorted(self._sound, key=lambda other: other.steps[:-1] != place.steps[:-1])
+        return [
+            self._sound[other]
+            for other in nearest
+            if not beside or not other.is_in_list or other.steps[:-1] == place.steps[:-1]
+        ]
 
-
-def _operands(sound: dict[Steps, float]) -> dict[Steps, list[float]]:
-    by_record = defaultdict(list)
-    for steps, number in sound.items():
-        by_record[_record(steps)].append(number)
-    return by_record
-
-
-def _column_totals(sound: dict[Steps, float]) -> dict[Steps, set[float]]:
-    """For each record's lists: a column's sum and mean, and the sum of two columns' products."""
-    lists: dict[Steps, dict[Steps, dict[Steps, float]]] = defaultdict(lambda: defaultdict(dict))
-    for steps, number in sound.items():
-        if item := _record(steps):
-            lists[item[:-1]][steps[len(item) :]][item] = number
-    totals: dict[Steps, set[float]] = defaultdict(set)
-    for steps, columns in lists.items():
-        several = [column for column in columns.values() if len(column) > 1][:_MAX_OPERANDS]
-        sums = [sum(column.values()) / n for column in several for n in (1, len(column))]
-        sums += [sum(a[item] * b.get(item, 0) for item in a) for a, b in combinations(several, 2)]
-        totals[_record(steps)].update(map(_rounded, sums))
-    return totals
-
-
-def _counts(fields: Sequence[Field]) -> Iterator[int]:
-    """The items of each list, and those that are true or false in one of its columns."""
-    items: dict[object, set[Steps]] = defaultdict(set)
-    for field in fields:
-        if item := _record(field.place.steps):
-            items[item[:-1]].add(item)
-            if field.value.kind is Kind.BOOLEAN:
-                items[item[:-1], field.place.steps[len(item) :], field.value.key].add(item)
-    return map(len, items.values())
-
-
-def _conversions(document: Document) -> Iterator[float]:
-    """Each stated quantity in other units, and so two that make one, as "1 hour 45 minutes"."""
-    by_dimension = defaultdict(list)
-    for one in document.quantities:
-        by_dimension[one.unit[0] if one.unit else None].append(one)
-    for dimension, some in by_dimension.items():
-        sizes = [float(one.size) for one in some]
-        if dimension is None or dimension in MONEY:
-            factors = [*_SCALES, 100] if dimension else [*_SCALES]
-        else:
-            factors = [1, *(1 / float(unit) for unit in sizes_of(dimension))]
-            pairs = combinations(some, 2) if len(some) <= _MAX_OPERANDS else ()
-            sizes += [float(a.size + b.size) for a, b in pairs if a.unit != b.unit]
-        found = (size * factor for size in sizes for factor in factors)
-        yield from (_rounded(one) for one in found if abs(one) >= 0.01)
-
-
-class _Calendar:
-    def __init__(self, document: Document, days: Collection[date]) -> None:
-        self._document, self._days = document, document.days | set(days)
-
-    def gives(self, day: date) -> bool:
-        today = self._document.today
-        is_beside_today = today is not None and abs((day - today).days) <= 1
-        return is_beside_today or self._is_named_weekday(day) or self._is_offset(day)
-
-    def _is_named_weekday(self, day: date) -> bool:
-        """As "next Friday", counted from a stated date if there is one."""
-        near = (abs((day - other).days) <= _FORTNIGHT for other in self._days)
-        return f"{day:%A}".casefold() in self._document.words and (not self._days or any(near))
-
-    def _is_offset(self, day: date) -> bool:
-        """Whether it is a stated period before or after a stated date, with or without that day."""
-        for period in self._periods:
-            with suppress(ValueError, OverflowError):
-                if any(day + relativedelta(days=n) + period in self._days for n in (0, 1)):
-                    return True
-        return False
-
-    def spans(self) -> Iterator[float]:
-        """Between two dates, in days to years, and between two times, in minutes and hours."""
-        for start, end in combinations(sorted(self._days)[:_MAX_OPERANDS], 2):
-            gap = (end - start).days
-            yield from (gap, gap + 1, gap / 7, round(gap / 30.44), gap // 365)
-        clocks = sorted(self._sizes("clock"))[:_MAX_OPERANDS]
-        minutes = [int(clock) * 60 + round(clock % 1 * 100) for clock in clocks]
-        for first, last in permutations(minutes, 2):
-            yield from ((last - first) % 1440, _rounded((last - first) % 1440 / 60))
-
-    @cached_property
-    def _periods(self) -> list[relativedelta]:
-        days = sorted(size // _DAY for size in self._sizes("time") if _DAY <= size < 1e9)
-        months = sorted(size for size in self._sizes("months") if 0 < size < 1e3)
-        periods = [relativedelta(days=int(n)) for n in days[:_MAX_OPERANDS]]
-        periods += [relativedelta(months=int(n)) for n in months[:_MAX_OPERANDS]]
-        return [*periods, *(-period for period in periods)]
-
-    def _sizes(self, dimension: str) -> Iterator[float]:
-        quantities = self._document.quantities
-        return (float(one.size) for one in quantities if one.unit and one.unit[0] == dimension)
+    def _column_totals(self) -> set[float]:
+        """For lists: each column's sum, mean and length, and the sum of two columns' products."""
+        tables: dict[object, dict[object, dict[int, float]]] = defaultdict(dict)
+        for place, number in self._sound.items():
+            for depth, step in enumerate(place.steps):
+                if isinstance(step, int):
+                    columns = tables[place.steps[:depth]]
+                    columns.setdefault(place.steps[depth + 1 :], {})[step] = number
+        totals: list[float] = []
+        for columns in tables.values():
+            several = [column for column in columns.values() if len(column) > 1]
+            for one in several:
+                totals += [sum(one.values()), sum(one.values()) / len(one), len(one)]
+                totals += [sum(one[row] * two.get(row, 0) for row in one) for two in several[:20]]
+        return {round(total, 2) for total in totals}

@@ -45,6 +45,10 @@ class Place:
     def label(self) -> str:
         return " ".join(word for name in self.names[-2:] for word in name) or "answer"
 
+    @property
+    def is_in_list(self) -> bool:
+        return any(isinstance(step, int) for step in self.steps)
+
     def is_named(self, words: frozenset[str]) -> bool:
         return not words.isdisjoint(self.name)
 

@@ -1,65 +1,48 @@
-"""Finds the document that a structured answer was meant to follow from, if there is one."""
+"""Finds out whether a structured answer was meant to follow from a document."""
 
 import re
 from collections.abc import Sequence
 
 from semantic_entropy_guard.case import Case
-from semantic_entropy_guard.scoring.evidence import NOTHING_FOUND
 from semantic_entropy_guard.scoring.fields.comparison import Field
 from semantic_entropy_guard.scoring.fields.document import Document
 from semantic_entropy_guard.scoring.fields.values import Kind
-from semantic_entropy_guard.text.assertions import states_a_fact
 from semantic_entropy_guard.text.sentences import sentences
 from semantic_entropy_guard.text.words import content_words, share_found
 
+# A request ends at a colon, after which its material may follow.
+_NO_STATEMENT = re.compile(
+    r"(?:please )?(?:wh(?:at|ich|o|en|ere|y)|how|give|tell|list|name(?!:)|describe|write|make"
+    r"|create|generate|suggest|return|extract|parse|you are)\b[^:]*:?|[^:]*\?$",
+    re.IGNORECASE,
+)
 _SCHEMA_LINE = re.compile(r'^.*"(?:properties|description|maximum|minimum)":.*', re.MULTILINE)
+_EXTRACTS = re.compile(r"\b(?:extract|parse)\b", re.IGNORECASE)
 _COPIED = (Kind.NUMBER, Kind.DATE, Kind.ID)
-_SEVERAL = 3  # values or figures: so many are no coincidence
-_MAX_CLASSIFIED = 200  # sentences
 
 
-def source_passages(case: Case, fields: Sequence[Field]) -> tuple[str, ...]:
+def source_document(case: Case, fields: Sequence[Field]) -> Document | None:
+    prompt = [*case.prompt_text, case.question]
+    if any(passage.strip() for passage in case.evidence) or _holds_document(prompt, fields):
+        return Document([*case.evidence, *prompt])
+    return None
+
+
+def _holds_document(prompt: Sequence[str], fields: Sequence[Field]) -> bool:
     """An answer from general knowledge must not be held to a bare question or to instructions."""
-    passages = tuple(filter(str.strip, case.evidence))
-    if not passages and case.retrieved == ():
-        passages = (NOTHING_FOUND,)
-    prompt = tuple(_SCHEMA_LINE.sub("", text) for text in (*case.prompt_text, case.question))
-    if not passages:
-        told = [one for text in prompt for one in sentences(text) if not one.endswith(("?", "？"))]
-        if not (
-            _copies_from(told, fields, case.question)
-            or _is_about(told, fields)
-            or _presents_material(prompt[-1])
-        ):
-            return ()
-    return (*passages, *filter(str.strip, prompt))
-
-
-def _copies_from(told: Sequence[str], fields: Sequence[Field], question: str) -> bool:
-    document = Document(told)
-    copied = [f.value for f in fields if f.value.kind in _COPIED or f.value.text.istitle()]
-    found = list(filter(None, map(document.find, copied)))
-    if not found or len(found) < min(_SEVERAL, len(copied) / 2):
-        return False
-    if len(found) == len(copied) or len(sentences(question)) > 1:
+    stated = [
+        sentence[match.end() :] if (match := _NO_STATEMENT.match(sentence)) else sentence
+        for text in prompt
+        for sentence in sentences(_SCHEMA_LINE.sub("", text))
+    ]
+    statements = Document(stated)
+    copied = [f for f in fields if f.value.kind in _COPIED or f.value.text.istitle()]
+    found = sum(bool(statements.find(field.value)) for field in copied)
+    if found >= 3 or found * 2 >= len(copied) > 0:
         return True
-    # An answer to "Give the population of Paris in 2020" echoes all of the request's figures.
-    request = Document([question])
-    used = Document([value.text for value in copied]).numbers
-    return bool(request.numbers.keys() - used) or sum(map(bool, map(request.find, copied))) < len(
-        found
-    )
-
-
-def _is_about(told: Sequence[str], fields: Sequence[Field]) -> bool:
-    """The values may all be invented, but the prompt's facts are about the same things."""
-    facts = list(filter(states_a_fact, told[:_MAX_CLASSIFIED])) + list(told[_MAX_CLASSIFIED:])
+    if any(map(_EXTRACTS.search, prompt)):
+        return bool(found or statements.numbers)
+    # The values may all be invented, but the text is about the same things.
     names = content_words(" ".join(word for field in fields for word in field.place.name))
-    is_on_topic = bool(names) and share_found(names, content_words(" ".join(facts))) >= 0.5
-    return is_on_topic and len(Document(facts).numbers) >= _SEVERAL
-
-
-def _presents_material(question: str) -> bool:
-    """As in "Extract the order: two lamps for $80", where nothing further is asked."""
-    material = question.partition(":")[2]
-    return "?" not in material and len(Document([material]).numbers) >= _SEVERAL
+    on_topic = bool(names) and share_found(names, content_words(" ".join(stated))) >= 0.5
+    return on_topic and len(statements.numbers) >= 3

@@ -28,8 +28,8 @@ class Kind(Enum):
 
 
 _NOTHING = re.compile(
-    r"|-|n/a|null|not applicable|(?P<none>none)"
-    r"|(?P<unknown>unknown|not (?:available|given|mentioned|provided|specified|stated))"
+    r"|-|n/a|null|none|unknown"
+    r"|not (?:applicable|available|given|mentioned|provided|specified|stated)"
 )
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _AMOUNT = re.compile(
@@ -51,7 +51,7 @@ class Value:
     kind: Kind
     key: Hashable  # equal for equal values
     text: str  # as it was written
-    qualifier: str = ""  # a currency, or which kind of nothing; a value without one fits any
+    unit: str = ""
 
     @property
     def number(self) -> Decimal:
@@ -92,7 +92,7 @@ def are_same(one: Value, other: Value) -> bool | None:
     if kinds == {Kind.DATE} and len(one.moments) != len(other.moments):
         return not set(one.moments).isdisjoint(other.moments)  # the plain one says which is meant
     if one.key == other.key and (len(kinds) == 1 or kinds == {Kind.WORD, Kind.TEXT}):
-        return one.qualifier == other.qualifier or not (one.qualifier and other.qualifier)
+        return one.unit == other.unit or not (one.unit and other.unit)
     return None if Kind.TEXT in kinds and kinds.isdisjoint({Kind.EMPTY, Kind.NESTED}) else False
 
 
@@ -107,8 +107,8 @@ def _is_hollow(data: Any) -> bool:
 def _read_text(text: str, is_id: bool) -> Value:
     tidy = plain(text)
     folded = tidy.casefold()
-    if nothing := _NOTHING.fullmatch(folded):  # no allergies is not the same as unknown ones
-        return Value(Kind.EMPTY, None, text, nothing.lastgroup or "")
+    if _NOTHING.fullmatch(folded):
+        return Value(Kind.EMPTY, None, text)
     if not is_id:
         if folded in _BOOLEANS:
             return Value(Kind.BOOLEAN, _BOOLEANS[folded], text)

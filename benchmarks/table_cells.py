@@ -12,7 +12,7 @@ from collections import defaultdict
 
 from benchmarks.harness import OWN_DATA, print_table
 from semantic_entropy_guard import SemanticEntropyGuard
-from training.remembering import remembering_models
+from training.remembering import remembering_models, remembering_verifier
 
 KINDS = ("right", "next row", "next column")
 
@@ -59,7 +59,8 @@ def cases(table):
 
 
 def main():
-    guard, withheld = SemanticEntropyGuard(**remembering_models()), defaultdict(list)
+    guard = SemanticEntropyGuard(**remembering_models(), verifier=remembering_verifier())
+    withheld = defaultdict(list)
     for table in tomllib.loads((OWN_DATA / "tables.toml").read_text("utf-8"))["table"]:
         for name, kind, question, answer, evidence in cases(table):
             verdict = guard.score(

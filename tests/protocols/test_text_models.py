@@ -98,7 +98,7 @@ READER = chat(reads)
 def test_the_command_takes_a_model_from_a_module(seguard, monkeypatch):
     from semantic_entropy_guard.nli import models
 
-    monkeypatch.setattr(models, "_judge", lambda _: ScriptedJudge())
+    monkeypatch.setattr(models, "_judge", lambda *_: ScriptedJudge())
     llm = "tests.protocols.test_text_models:READER"
     result = seguard("protocol", "closed-world", "--llm", llm, "--facts", 2, "--json")
     assert json.loads(result.out)["cells"][0]["information_bits"] == pytest.approx(1)

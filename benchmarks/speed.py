@@ -14,7 +14,7 @@ from semantic_entropy_guard.nli.local import LocalJudge
 from semantic_entropy_guard.nli.models import DEFAULT_NLI
 from training.sets import answer_files, asserting, biographies, case_of, read_rows
 
-ROWS_A_FILE = 10
+ROWS_A_FILE = 4
 
 
 def main(data):
